@@ -1,0 +1,33 @@
+//! The command line: one file a command, and the only code that prints for people.
+#![expect(clippy::print_stderr, reason = "this module is the one that talks to people")]
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// The exit status of a command that could not run; 1 is left for "ran, and found something".
+const COULD_NOT_RUN: u8 = 2;
+
+#[derive(Parser)]
+#[command(version, about, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+pub fn main() -> ExitCode {
+    run(Cli::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(COULD_NOT_RUN)
+    })
+}
+
+fn run(cli: Cli) -> anyhow::Result<ExitCode> {
+    match cli.command {
+        None => anyhow::bail!("no command given; see `codex-link --help`"),
+        Some(command) => match command {},
+    }
+}

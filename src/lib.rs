@@ -1,0 +1,5 @@
+//! Both directions between the Codex CLI and the Model Context Protocol. `ARCHITECTURE.md` maps the modules.
+//!
+//! The library exists for the binary and its tests; it is not a stable interface.
+
+pub mod cli;
