@@ -2,4 +2,6 @@
 //!
 //! The library exists for the binary and its tests; it is not a stable interface.
 
+pub mod catalog;
+pub mod check;
 pub mod cli;

@@ -1,0 +1,66 @@
+//! Tool lists that were saved to a file, as `check --catalog` takes them.
+
+use std::path::Path;
+
+use anyhow::{Context, bail};
+use serde_json::Value;
+
+use super::{Catalog, Tool};
+
+impl Catalog {
+    /// Reads an object with `tools`, a whole JSON-RPC reply, or a bare array.
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        let text = fs_err::read_to_string(path)?;
+        Self::parse(&stem, &text).with_context(|| format!("{} is not a saved tool list", path.display()))
+    }
+
+    /// The server is called `name` unless the text has a `server` field.
+    pub fn parse(name: &str, text: &str) -> anyhow::Result<Self> {
+        let mut saved: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).context("invalid JSON")?;
+        let name = saved["server"].as_str().unwrap_or(name).to_owned();
+        if let Some(result) = saved.get_mut("result") {
+            saved = result.take();
+        }
+        let tools = match saved.get_mut("tools") {
+            Some(tools) => tools.take(),
+            None => saved.take(),
+        };
+        let Value::Array(tools) = tools else {
+            bail!("expected an object with a `tools` array, a JSON-RPC reply to `tools/list`, or an array of tools");
+        };
+        let numbered = |(index, tool)| Tool::try_from(tool).with_context(|| format!("tool {index}"));
+        Ok(Self::new(name, &saved, (1..).zip(tools).map(numbered).collect::<Result<_, _>>()?))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_three_shapes_give_the_same_catalog() {
+        let bare = Catalog::parse("docs", r#"[{"name": "a"}]"#).unwrap();
+        assert_eq!(bare.tools[0].name(), "a");
+        for text in [
+            r#"{"tools": [{"name": "a"}]}"#,
+            "\u{feff}{\"jsonrpc\": \"2.0\", \"id\": 1,\r\n\"result\": {\"tools\": [{\"name\": \"a\"}]}}\r\n",
+        ] {
+            assert_eq!(Catalog::parse("docs", text).unwrap(), bare);
+        }
+    }
+
+    #[test]
+    fn the_server_field_and_instructions_are_read() {
+        let catalog = Catalog::parse("stem", r#"{"server": "docs", "instructions": "Hi", "tools": []}"#).unwrap();
+        assert_eq!((catalog.name.as_str(), catalog.instructions.as_deref()), ("docs", Some("Hi")));
+    }
+
+    #[test]
+    fn anything_else_is_an_error_that_names_the_cause() {
+        let error = |text| format!("{:#}", Catalog::parse("docs", text).unwrap_err());
+        assert!(error("{").starts_with("invalid JSON"));
+        assert!(error(r#"{"error": {"code": -1}}"#).starts_with("expected an object with a `tools` array"));
+        assert!(error(r#"[{"name": "a"}, 3]"#).starts_with("tool 2: a tool must be an object"));
+    }
+}

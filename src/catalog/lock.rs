@@ -1,0 +1,134 @@
+//! `codex-link.lock`: the definitions that someone reviewed, as sorted JSON that reads well in a diff.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::{ErrorKind, Write};
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::tool::sorted_with;
+use super::{Catalog, Fingerprint, Tool};
+
+/// The lock's name; it sits beside the config.toml that defines its servers.
+pub const LOCK_FILE: &str = "codex-link.lock";
+
+const FORMAT_VERSION: u64 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lock {
+    version: u64,
+    servers: BTreeMap<String, LockedServer>,
+}
+
+/// One server as it was reviewed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LockedServer {
+    /// Tools are sorted by name, and secrets are masked.
+    #[serde(flatten)]
+    pub catalog: Catalog,
+    /// Fingerprints of the originals of whatever had a secret masked, so that the mask cannot hide a change.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    masked: BTreeSet<Fingerprint>,
+}
+
+impl Default for Lock {
+    fn default() -> Self {
+        Self { version: FORMAT_VERSION, servers: BTreeMap::new() }
+    }
+}
+
+impl Lock {
+    /// `None` only when there is no such file: a damaged lock is an error, never an empty one.
+    pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
+        let text = match fs_err::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => text?,
+        };
+        Self::parse(&text).map(Some).with_context(|| format!("cannot use the lock {}", path.display()))
+    }
+
+    fn parse(text: &str) -> anyhow::Result<Self> {
+        #[derive(Deserialize)]
+        struct Header {
+            version: u64,
+        }
+        const DAMAGED: &str =
+            "it is damaged (restore it from version control, or delete it and review again with `codex-link lock`)";
+
+        let text = text.trim_start_matches('\u{feff}');
+        let Header { version } = serde_json::from_str(text).context(DAMAGED)?;
+        ensure!(
+            version == FORMAT_VERSION,
+            "it has format {version}, and this codex-link reads format {FORMAT_VERSION}; upgrade codex-link"
+        );
+        let mut lock: Self = serde_json::from_str(text).context(DAMAGED)?;
+        for (name, server) in &mut lock.servers {
+            server.catalog.name.clone_from(name);
+        }
+        Ok(lock)
+    }
+
+    /// Replaces the file in one step.
+    pub fn write(&self, path: &Path) -> anyhow::Result<()> {
+        let text = self.render()?;
+        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
+        file.write_all(text.as_bytes())?;
+        file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(())
+    }
+
+    fn render(&self) -> anyhow::Result<String> {
+        let text = serde_json::to_string_pretty(self)? + "\n";
+        serde_json::from_str::<Self>(&text).context("a tool definition is nested too deeply to be locked")?;
+        Ok(text)
+    }
+
+    pub fn server(&self, name: &str) -> Option<&LockedServer> {
+        self.servers.get(name)
+    }
+
+    pub fn servers(&self) -> impl Iterator<Item = &LockedServer> {
+        self.servers.values()
+    }
+
+    /// Records `catalog` as reviewed, in place of any earlier entry. `mask` takes the secrets out of a string.
+    pub fn record(&mut self, catalog: &Catalog, mask: &dyn Fn(&str) -> String) {
+        let mut stored = Catalog {
+            name: catalog.name.clone(),
+            protocol_version: catalog.protocol_version.clone(),
+            server_info: catalog.server_info.as_ref().map(|info| sorted_with(info, mask)),
+            capabilities: catalog.capabilities.as_ref().map(|capabilities| sorted_with(capabilities, mask)),
+            instructions: catalog.instructions.as_deref().map(mask),
+            tools: catalog.tools.iter().map(|tool| tool.sorted_with(mask)).collect(),
+        };
+        let pairs = catalog.tools.iter().zip(&stored.tools);
+        let mut masked: BTreeSet<_> =
+            pairs.filter(|(original, stored)| original != stored).map(|(original, _)| original.fingerprint()).collect();
+        if stored.instructions != catalog.instructions {
+            masked.insert(Fingerprint::of(catalog.instructions.as_deref().into()));
+        }
+        stored.tools.sort_by(|left, right| left.name().cmp(right.name()));
+        self.servers.insert(catalog.name.clone(), LockedServer { catalog: stored, masked });
+    }
+
+    pub fn remove(&mut self, name: &str) -> Option<LockedServer> {
+        self.servers.remove(name)
+    }
+}
+
+impl LockedServer {
+    /// Whether exactly this definition was reviewed. Key order is no difference.
+    pub fn holds(&self, tool: &Tool) -> bool {
+        self.catalog.tools.iter().any(|locked| locked.name() == tool.name() && self.is_copy_of(locked, tool))
+    }
+
+    pub fn holds_instructions(&self, instructions: Option<&str>) -> bool {
+        self.catalog.instructions.as_deref().unwrap_or_default() == instructions.unwrap_or_default()
+            || self.masked.contains(&Fingerprint::of(instructions.into()))
+    }
+
+    pub(super) fn is_copy_of(&self, locked: &Tool, live: &Tool) -> bool {
+        locked == live || (!self.masked.is_empty() && self.masked.contains(&live.fingerprint()))
+    }
+}

@@ -1,0 +1,4 @@
+//! Whether the MCP servers that Codex uses work, what they cost, and whether they are safe.
+
+pub mod finding;
+pub mod rules;

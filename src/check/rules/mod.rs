@@ -1,0 +1,1 @@
+//! Pure functions from data to findings, one module a family of rules.
