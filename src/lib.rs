@@ -5,3 +5,8 @@
 pub mod catalog;
 pub mod check;
 pub mod cli;
+pub mod codex;
+pub mod disk;
+pub mod process;
+pub mod rpc;
+pub mod text;

@@ -1,1 +1,45 @@
+//! Real Codex on a scripted model, for the tests, the demo and the benchmark. All traffic stays on loopback.
+#![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
+mod client;
+mod install;
+mod model;
+mod processes;
+mod step;
+mod world;
+
+use std::time::{Duration, Instant};
+
+pub use client::{Client, NEW_REVISION, OLD_REVISION, Reply};
+pub use install::{Codex, built, codex, codex_version, npm_package, target_folder};
+pub use model::{Model, ModelRequest};
+pub use processes::{Process, descendants};
+use proptest::test_runner::{Config, RngSeed};
+pub use step::Step;
+pub use world::World;
+
+/// Only a failing test ever waits this long, so it can be generous to a loaded machine.
+pub const PATIENCE: Duration = Duration::from_secs(60);
+
+/// Waits until `probe` finds something.
+#[track_caller]
+pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        if let Some(found) = probe() {
+            return found;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    wait_for(what, || condition().then_some(()));
+}
+
+/// Property tests try the same cases on every run.
+pub fn seeded() -> Config {
+    Config { rng_seed: RngSeed::Fixed(0xC0DE), failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,15 @@
+//! `cargo bench --bench speed [SECTION…]`: codex-link beside its floors and peers, as ratios within one run.
+#![expect(clippy::print_stdout, reason = "a report")]
+#![allow(dead_code)]
+
+mod measure;
+
+const SECTIONS: &[(&str, fn())] = &[];
+
+fn main() {
+    let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    for (name, run) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
+        println!("\n# {name}");
+        run();
+    }
+}

@@ -1,0 +1,38 @@
+//! Interleaved timing, so that a busy moment costs every contender alike.
+
+use std::time::{Duration, Instant};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+
+/// A name, and one run that returns the time that counts.
+pub type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> Duration);
+
+pub fn time<T>(work: impl FnOnce() -> T) -> Duration {
+    let start = Instant::now();
+    let _outcome = work();
+    start.elapsed()
+}
+
+pub fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+/// Prints each contender's median and its ratio to the first one's, after one round to warm up.
+pub fn compare(title: &str, rounds: usize, contenders: &mut [Contender]) -> Vec<Duration> {
+    let mut times = vec![Vec::new(); contenders.len()];
+    for round in 0..=rounds {
+        for turn in 0..contenders.len() {
+            // Whoever runs next inherits the background work of the one before, so the order varies.
+            let index = (round + if round % 2 == 0 { turn } else { contenders.len() - 1 - turn }) % contenders.len();
+            let took = (contenders[index].1)();
+            times[index].extend((round > 0).then_some(took));
+        }
+    }
+    let medians: Vec<_> = times.into_iter().map(median).collect();
+    println!("\n{title} (median of {rounds})");
+    for ((name, _), took) in contenders.iter().zip(&medians) {
+        println!("  {name:<44} {:>10.3} ms {:>7.2}x", took.as_secs_f64() * 1e3, took.div_duration_f64(medians[0]));
+    }
+    medians
+}

@@ -1,0 +1,12 @@
+//! Codex itself: where it is, a client for `codex app-server`, and the messages that we use. Knows nothing about MCP.
+
+mod app_server;
+mod error;
+mod program;
+mod router;
+pub mod wire;
+
+pub use app_server::AppServer;
+pub use error::CodexError;
+pub use program::{PROGRAM_VARIABLE, Version, find_codex, home};
+pub use router::{Subscription, ThreadEvent};

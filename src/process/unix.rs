@@ -1,0 +1,116 @@
+//! Process groups, signals and file modes on Unix.
+
+use std::fs::{DirBuilder, OpenOptions};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Runs inside the child's group and reads a pipe that only we hold, so it wakes even when we are killed outright.
+/// By then the child has seen the end of its input; it gets three seconds to exit (Codex needs two).
+const WATCHDOG: &str = r#"trap '' TERM
+patience() { i=0; while [ $i -lt $1 ] && kill -0 "$child"; do sleep 0.1; i=$((i + 1)); done; }
+child=$1; read -r line; patience 30; kill -TERM 0; patience 10; kill -KILL 0"#;
+
+pub(super) struct Group {
+    leader: Child,
+    /// Also keeps the group's id from being given to a stranger while we may still signal it.
+    watchdog: Option<Child>,
+    id: Pid,
+}
+
+impl Group {
+    pub(super) fn spawn(mut command: Command) -> io::Result<Self> {
+        let leader = command.process_group(0).kill_on_drop(true).spawn()?;
+        let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        let watchdog = Command::new("/bin/sh")
+            .args(["-c", WATCHDOG, "codex-link-watchdog", &id.as_raw_pid().to_string()])
+            .env_clear()
+            .envs(std::env::var_os("PATH").map(|path| ("PATH", format!("/usr/bin:/bin:{}", path.display()))))
+            .current_dir("/")
+            .process_group(id.as_raw_pid())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            // It cannot join a child that has already left the group, and that child's own fate is the news.
+            .ok();
+        Ok(Self { leader, watchdog, id })
+    }
+
+    pub(super) fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
+        (self.leader.stdin.take(), self.leader.stdout.take(), self.leader.stderr.take())
+    }
+
+    pub(super) async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.leader.wait().await
+    }
+
+    pub(super) fn terminate(&mut self) {
+        self.signal(Signal::TERM);
+    }
+
+    pub(super) async fn kill(&mut self) -> io::Result<ExitStatus> {
+        self.signal(Signal::KILL);
+        let _ = self.leader.start_kill();
+        if let Some(mut watchdog) = self.watchdog.take() {
+            watchdog.wait().await?;
+        }
+        self.leader.wait().await
+    }
+
+    fn signal(&self, signal: Signal) {
+        if self.watchdog.is_some() || self.leader.id().is_some() {
+            let _ = kill_process_group(self.id, signal);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.signal(Signal::KILL);
+    }
+}
+
+/// Kills every process whose environment has `name=value`: descendants that left their group. Linux only.
+pub fn end_marked(name: &str, value: &str) {
+    let mark = format!("{name}={value}\0");
+    for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(id) = process.file_name().to_str().and_then(|id| Pid::from_raw(id.parse().ok()?))
+            && let Ok(environment) = std::fs::read(process.path().join("environ"))
+            && memchr::memmem::find(&environment, mark.as_bytes()).is_some()
+        {
+            let _ = kill_process(id, Signal::KILL);
+        }
+    }
+}
+
+/// Starts listening at once, and resolves when we are told to stop: Ctrl-C, SIGTERM or SIGHUP.
+pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+            _ = hangup.recv() => {}
+        }
+    })
+}
+
+/// Creates the folder and its missing parents for this user alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(path)
+}
+
+/// Options under which a new file is for this user alone.
+pub fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(0o600);
+    options
+}

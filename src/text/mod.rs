@@ -1,0 +1,11 @@
+//! Pure functions on text: masking, cutting, escaping and suggesting.
+
+mod cut;
+mod redact;
+mod suggest;
+mod terminal;
+
+pub use cut::{excerpt, head, tail};
+pub use redact::{MASK, Redactor, is_secret_name};
+pub use suggest::{did_you_mean, nearest};
+pub use terminal::printable;

@@ -1,0 +1,118 @@
+//! What credentials look like. Ordinary code, hashes and UUIDs must match nothing here.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use regex::bytes::{Regex, RegexBuilder};
+
+/// Keys whose issuer gave them a prefix and an alphabet.
+const ISSUED: &[&str] = &[
+    r"(?:AKIA|ASIA)[0-9A-Z]{16}\b",
+    r"gh[pousr]_[A-Za-z0-9]{20,}",
+    r"github_pat_\w{22,}",
+    r"glpat-[\w.-]{19,}[\w-]",
+    r"xox[abeoprs]-\d[\w-]{9,}",
+    r"xapp-\d[\w-]{9,}",
+    r"AIza[\w-]{30,}",
+    r"ya29\.[\w-]{20,}",
+    r"GOCSPX-[\w-]{20,}",
+    r"[sr]k_(?:live|test)_[A-Za-z0-9]{16,}",
+    r"whsec_[A-Za-z0-9+/=]{24,}",
+    r"(?:npm|hf|ntn|lin_api)_[A-Za-z0-9]{32,}",
+    r"pypi-Ag[\w-]{30,}",
+    r"SG\.[\w-]{22}\.[\w-]{20,}",
+    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
+];
+
+/// What may stand between the lines of a private key in a file, a diff, a quotation or a string literal.
+const KEY_GAP: &str = r#"(?:[\s"',+>-]|\\[nr])*"#;
+const BASE64: &str = "[A-Za-z0-9+/=]";
+
+/// A name like this in front of a value says that the value is a secret.
+const LABEL: &str = "(?i:token|secret|passw(?:or)?d|(?:api|access|secret|private)[_-]?key)";
+const LABELLED_VALUE: &str = r"[\w+/=.~-]{16,}";
+
+/// The shortest text that can hold any shape: `://:x@`.
+const MIN_SHAPE_BYTES: usize = 6;
+
+type IsSecret = fn(&str) -> bool;
+
+/// The pattern's capture groups, in order, each with the test that its text must also pass.
+const GROUPS: [IsSecret; 7] = [
+    |_issued| true,
+    |_private_key| true,
+    |sk_key| has_digit(sk_key) || !reads_as_words(sk_key),
+    |bearer| has_digit(bearer) || !reads_as_words(bearer),
+    |basic| BASE64_STANDARD.decode(basic).is_ok_and(|pair| pair.is_ascii() && pair.contains(&b':')),
+    |url_password| !is_placeholder(url_password),
+    |labelled| !reads_as_words(labelled),
+];
+
+static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
+    let private_key = format!(
+        r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:{KEY_GAP}[A-Za-z-]+: [\w ,.-]+){{0,3}}(?:{KEY_GAP}{BASE64}{{16,}})+(?:(?:{KEY_GAP}{BASE64}+){{0,2}}{KEY_GAP}-----END [A-Z ]*-----)?"
+    );
+    compile(
+        &[
+            format!(r"(?:\b|\\n)({})", ISSUED.join("|")),
+            format!("({private_key})"),
+            r"(?:\b|\\n)(sk-[\w-]{20,})".to_owned(),
+            r"\b[Bb]earer +([\w+/=.~-]{15,}[\w=])".to_owned(),
+            format!(r"\bBasic +({BASE64}{{12,}})"),
+            r#"://[^\s/:@"'`<>\\]*:([^\s/"'`<>\\,]+)@"#.to_owned(),
+            format!(r#"{LABEL}\\?["']? *[:=] *\\?["']?({LABELLED_VALUE})"#),
+        ]
+        .join("|"),
+    )
+});
+
+static LABELLED_NAME: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{LABEL}$")));
+static OPAQUE_VALUE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^{LABELLED_VALUE}$")));
+
+fn compile(pattern: &str) -> Regex {
+    RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are fixed")
+}
+
+/// Every match starts and ends beside an ASCII character, so the ranges fall on character boundaries.
+pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
+    // `is_match` first: it needs no allocation, and most text holds nothing.
+    let suspect = text.len() >= MIN_SHAPE_BYTES && SHAPES.is_match(text.as_bytes());
+    suspect.then(|| SHAPES.captures_iter(text.as_bytes())).into_iter().flatten().filter_map(|groups| {
+        let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
+        is_secret(&text[found.range()]).then(|| found.range())
+    })
+}
+
+pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
+    LABELLED_NAME.is_match(name.as_bytes()) && OPAQUE_VALUE.is_match(value.as_bytes()) && !reads_as_words(value)
+}
+
+fn has_digit(value: &str) -> bool {
+    value.bytes().any(|byte| byte.is_ascii_digit())
+}
+
+/// Identifiers and paths break into words of a few letters. Random keys break into crumbs, or not at all.
+fn reads_as_words(value: &str) -> bool {
+    const LONGEST_WORD: usize = 18;
+    let same_word = |a: &u8, b: &u8| {
+        (a.is_ascii_alphabetic() && b.is_ascii_lowercase())
+            || (a.is_ascii_uppercase() && b.is_ascii_uppercase())
+            || (a.is_ascii_digit() && b.is_ascii_digit())
+    };
+    let words: Vec<_> = value.as_bytes().chunk_by(same_word).filter(|word| word[0].is_ascii_alphanumeric()).collect();
+    let is_word = |word: &[u8]| {
+        (3..=LONGEST_WORD).contains(&word.len())
+            && word.iter().any(|letter| b"aeiouyAEIOUY".contains(letter))
+            && !word.iter().all(u8::is_ascii_hexdigit)
+    };
+    let letters_in_words: usize = words.iter().filter(|word| is_word(word)).map(|word| word.len()).sum();
+    let total: usize = words.iter().map(|word| word.len()).sum();
+    let mostly_crumbs = words.len() * 3 > total;
+    letters_in_words * 2 > total && !mostly_crumbs
+}
+
+fn is_placeholder(password: &str) -> bool {
+    password.starts_with(['$', '{', '%', '*', '['])
+        || ["password", "pass", "passwd", "pwd", "token"].iter().any(|word| password.eq_ignore_ascii_case(word))
+}

@@ -1,0 +1,82 @@
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+
+const RANDOM: &str = "q8Zr3LmX0vTb7YcK2nWd5HsJ9pFg4AeU";
+
+fn mask(text: &str) -> String {
+    Redactor::new(["hunter2-\"x\""]).mask(text).into_owned()
+}
+
+#[test]
+fn credentials_are_masked_and_their_surroundings_kept() {
+    for (before, secret, after) in [
+        ("key ", format!("sk-proj-{RANDOM}"), "."),
+        ("", format!("ghp_{RANDOM}"), ""),
+        ("id=", format!("AKIA{}", "Q8ZR3LMX0VTB7YCK"), " "),
+        (r"a\n", format!("xoxb-12-{RANDOM}"), ""),
+        ("Authorization: Bearer ", RANDOM.to_owned(), "\n"),
+        ("Authorization: Basic ", "dXNlcjpodW50ZXIy".to_owned(), ""),
+        ("postgres://app:", "p@ss-wörd".to_owned(), "@db/app"),
+        ("GITHUB_TOKEN=", RANDOM.to_owned(), ""),
+        ("token: ", "abcdefghijklmnopqrstuvwxyz".to_owned(), ""),
+        (r#"{"api_key": ""#, "0123456789abcdef0123456789abcdef".to_owned(), r#""}"#),
+        ("it is ", "hunter2-\"x\"".to_owned(), "!"),
+        ("as JSON ", r#"hunter2-\"x\""#.to_owned(), ""),
+        ("", format!("-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\nab==\n-----END RSA PRIVATE KEY-----"), "\nnext"),
+        ("", format!(r"-----BEGIN PRIVATE KEY-----\n{RANDOM}\n{RANDOM}"), " and it was cut"),
+    ] {
+        assert_eq!(mask(&format!("{before}{secret}{after}")), format!("{before}{MASK}{after}"));
+    }
+}
+
+#[test]
+fn ordinary_text_is_untouched() {
+    for text in [
+        "let token = self.lexer.next_significant_token();",
+        "cancel_token: CancellationTokenSource,",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+        "id 01a2d6b9-8704-7ab3-bd5c-83701e4a7e56",
+        "class=\"sk-fading-circle-container\" task-management-for-teams-2024",
+        "Bearer authentication-scheme and Basic configuration",
+        "https://user:${PASSWORD}@host and https://host:8080/a@b",
+        "if line == \"-----BEGIN PRIVATE KEY-----\" { start() }",
+        "password = os.environ.get_database_password",
+    ] {
+        assert_eq!(mask(text), text);
+    }
+}
+
+#[test]
+fn json_keeps_its_shape() {
+    let mut value = json!({"accessToken": RANDOM, "sha": RANDOM, "n": 1, "notes": [format!("use ghp_{RANDOM}")]});
+    Redactor::new([""; 0]).mask_json(&mut value);
+    assert_eq!(value, json!({"accessToken": MASK, "sha": RANDOM, "n": 1, "notes": ["use [REDACTED]"]}));
+}
+
+#[test]
+fn secret_names() {
+    for name in ["OPENAI_API_KEY", "--api-key", "Authorization", "PGPASSWORD", "GITHUB_PAT"] {
+        assert!(is_secret_name(name), "{name}");
+    }
+    for name in ["PATH", "SSH_AUTH_SOCK", "TOKEN_FILE", "KEYBOARD", "GIT_AUTHOR_NAME", "MAX_TOKENS"] {
+        assert!(!is_secret_name(name), "{name}");
+    }
+}
+
+proptest! {
+    #![proptest_config(testkit::seeded())]
+
+    #[test]
+    fn no_known_secret_survives(before in ".{0,20}", secret in "[a-z0-9é]{8,20}", after in ".{0,20}") {
+        let text = format!("{before}{secret}{after}{secret}");
+        prop_assert!(!Redactor::new([&secret]).mask(&text).contains(&secret));
+    }
+
+    #[test]
+    fn json_text_stays_json(parts in prop::collection::vec("(://a:|@|token=|Bearer |sk-|[A-Za-z0-9]{24}|\"|\\\\|\n|é)", 0..12)) {
+        let masked = mask(&json!({"token": parts.concat()}).to_string());
+        prop_assert!(serde_json::from_str::<Value>(&masked).is_ok(), "{masked}");
+    }
+}

@@ -1,0 +1,4 @@
+//! The real binary, used as people and clients use it. One module a command.
+#![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
+
+mod architecture;
