@@ -1,0 +1,84 @@
+//! `codex-link.toml`: what each tool may do, and which findings were reviewed. Decides, and enforces nothing.
+
+mod accept;
+mod parse;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod tier;
+
+use std::collections::BTreeMap;
+use std::io::ErrorKind;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Context;
+
+pub use accept::{Accepted, quoted};
+pub use rules::{ArgumentRule, Limits, Verdict};
+pub use tier::{Action, Sandbox, Tier};
+
+/// The policy's name; it sits beside the config.toml that defines its servers.
+pub const POLICY_FILE: &str = "codex-link.toml";
+
+/// A file without a `version` key has format 1.
+pub const FORMAT_VERSION: i64 = 1;
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    tiers: BTreeMap<Tier, Action>,
+    servers: BTreeMap<String, ServerPolicy>,
+    pub accepted: Vec<Accepted>,
+}
+
+/// One `[servers.NAME]` table.
+#[derive(Clone, Debug, Default)]
+pub struct ServerPolicy {
+    pub sandbox: Option<Sandbox>,
+    /// Whether a server in the sandbox may use the network.
+    pub network: bool,
+    /// `redact = false`, for a server whose job is to hand out credentials.
+    pub shows_secrets: bool,
+    limits: Limits,
+    tools: Vec<rules::ToolRule>,
+}
+
+impl Policy {
+    /// `None` only when there is no such file. Any mistake is an error that shows the line at fault.
+    pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
+        let text = match std::fs::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            text => text.with_context(|| format!("cannot read the policy {} as UTF-8 text", path.display()))?,
+        };
+        Self::parse(&text, path).map(Some)
+    }
+
+    /// `path` is only named in errors.
+    pub fn parse(text: &str, path: &Path) -> anyhow::Result<Self> {
+        let text = text.trim_start_matches('\u{feff}');
+        parse::policy(text).map_err(|mistake| anyhow::anyhow!(mistake.render(text, path)))
+    }
+
+    pub fn server(&self, name: &str) -> Option<&ServerPolicy> {
+        self.servers.get(name)
+    }
+
+    pub fn action(&self, tier: Tier) -> Action {
+        self.tiers.get(&tier).copied().unwrap_or(tier.default_action())
+    }
+}
+
+impl ServerPolicy {
+    /// Whether any result of this server can be cut.
+    pub fn has_budget(&self) -> bool {
+        self.all_limits().any(|limits| limits.max_result_tokens.is_some())
+    }
+
+    pub fn longest_timeout(&self) -> Option<Duration> {
+        self.all_limits().filter_map(|limits| limits.timeout).max()
+    }
+
+    fn all_limits(&self) -> impl Iterator<Item = &Limits> {
+        self.tools.iter().map(|rule| &rule.limits).chain([&self.limits])
+    }
+}

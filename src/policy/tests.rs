@@ -1,0 +1,89 @@
+//! Policy text in, decisions out.
+
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+
+const FORMAT_1: &str = include_str!("../../tests/fixtures/formats/policy-1.toml");
+
+fn parse(text: &str) -> anyhow::Result<Policy> {
+    Policy::parse(text, Path::new("codex-link.toml"))
+}
+
+fn tools(lines: &str) -> Policy {
+    parse(&format!("[servers.s.tools]\n{lines}")).unwrap()
+}
+
+#[test]
+fn format_1_opens_however_it_was_saved() {
+    for text in [FORMAT_1.to_owned(), format!("\u{feff}{}", FORMAT_1.replace('\n', "\r\n").replace(" = ", "\t=  "))] {
+        let policy = parse(&text).unwrap();
+        let names = ["get_ticket", "add_comment", "delete_ticket", "screenshot", "other"];
+        let actions = names.map(|tool| policy.verdict("tracker", tool).action.as_str());
+        assert_eq!(actions, ["allow", "allow", "deny", "ask", "ask"]);
+        let query = policy.verdict("tracker", "run_query");
+        assert_eq!(query.rule, Some(("run_query".to_owned(), 17)));
+        assert_eq!(query.limits, Limits { max_result_tokens: Some(4000), timeout: Some(Duration::from_millis(500)) });
+        assert_eq!(policy.server("tracker").unwrap().sandbox, Some(Sandbox::ReadOnly));
+        assert!(policy.accepts("tracker", Some("get_ticket"), "poison/url", "0123"));
+        assert!(!policy.accepts("tracker", Some("get_ticket"), "poison/url", "4567"));
+    }
+}
+
+#[test]
+fn the_narrower_line_wins_and_otherwise_the_stricter() {
+    let policy = tools("'*' = 'mutate'\n'get_*' = 'read'\n'*_key' = 'write'\nget_public_key = 'allow'");
+    let actions = ["drop", "get_page", "get_key", "get_public_key"].map(|tool| policy.verdict("s", tool).action);
+    assert_eq!(actions, [Action::Deny, Action::Allow, Action::Ask, Action::Allow]);
+}
+
+#[test]
+fn argument_rules_reach_every_spelling_of_the_argument() {
+    let policy = tools("q = 'read'\n'*' = { deny_if = { sql = '(?i)drop table', options.force = ['^true$'] } }");
+    let verdict = policy.verdict("s", "q");
+    assert_eq!(verdict.action, Action::Allow);
+    for arguments in [
+        json!({"sql": "DROP TABLE t"}),
+        json!({"ſQL": "drop table t"}),
+        json!({"sql": ["drop", "table"]}),
+        json!({"batch": [{"sql": {"text": "drop table t"}}]}),
+        json!({"options": {"force": true}}),
+    ] {
+        assert!(verdict.broken_by(&arguments).is_some(), "{arguments}");
+    }
+    assert!(verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true})).is_none());
+}
+
+#[test]
+fn each_mistake_names_its_line_and_cause() {
+    for (text, expected) in [
+        (
+            "[tiers]\nread = 'alow'",
+            ":2: unknown action `alow`; expected one of allow, ask, deny. Did you mean `allow`?",
+        ),
+        ("\n[server.s]", ":2: unknown key `server`"),
+        ("[servers.s.tools]\n\nq = { tier = 'read', denyif = {} }", "Did you mean `deny_if`?\n  3 | q = {"),
+        ("[servers.s.tools]\nq.deny_if.sql = '('", ":2: regex parse error"),
+        ("[servers.s.tools]\nq.deny_if.sql = \"\\bdrop\"", "single quotes"),
+        ("[servers.s.tools]\nfiles.read = 'read'", "needs quotes: \"files.read\""),
+        ("[servers.s]\ntimeout_sec = '5'", ":2: `timeout_sec` must be a number"),
+        ("[servers.s]\nnetwork = false", "no effect without `sandbox`"),
+        ("[servers.s.tools]\nq = 'read'\nq = 'write'", ":3: duplicate key"),
+        ("\n[[accept]]\nserver = 's'", ":2: this entry has no `rule`"),
+        ("future = 1\nversion = 2", "upgrade"),
+    ] {
+        let error = parse(text).unwrap_err().to_string();
+        assert!(error.contains(expected), "{text:?} gave {error}");
+    }
+}
+
+proptest! {
+    #![proptest_config(testkit::seeded())]
+
+    #[test]
+    fn a_printed_accept_entry_reads_back_as_itself(tool in prop::option::of("(?s).{0,12}"), reason in "(?s).{0,12}") {
+        let entry = Accepted { server: "s".into(), tool, rule: "poison/url".into(), fingerprint: "0".into(), reason };
+        prop_assert_eq!(parse(&entry.to_toml()).unwrap().accepted, [entry]);
+    }
+}
