@@ -2,11 +2,13 @@
 //!
 //! The library exists for the binary and its tests; it is not a stable interface.
 
+pub mod audit;
 pub mod catalog;
 pub mod check;
 pub mod cli;
 pub mod codex;
 pub mod disk;
+pub mod policy;
 pub mod process;
 pub mod rpc;
 pub mod text;

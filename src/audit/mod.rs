@@ -1,0 +1,13 @@
+//! The audit trail: JSON Lines in the state folder, one record a call. One writer, one reader.
+
+mod files;
+mod reader;
+mod record;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+pub use files::FOLDER;
+pub use reader::{Entry, Reader};
+pub use record::{ErrorType, MAX_INPUT_BYTES, Record, Status};
+pub use writer::Writer;

@@ -1,0 +1,96 @@
+//! Appends records. Any number of processes may do so at once.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
+
+use super::Record;
+use super::files::{FOLDER, MAX_FILE_BYTES, Segment, remove_expired, segments};
+use crate::disk::StateFolder;
+use crate::process::{create_private_dir, private_file};
+
+pub struct Writer {
+    folder: PathBuf,
+    current: Mutex<Option<OpenSegment>>,
+}
+
+struct OpenSegment {
+    day: Date,
+    path: PathBuf,
+    file: File,
+    /// The length after our last record. Any other length means that someone else has written since.
+    end: u64,
+}
+
+impl Writer {
+    /// Fails now, rather than at the first call, if the trail cannot be written.
+    pub fn open(state: &StateFolder) -> io::Result<Self> {
+        let writer = Self { folder: state.subfolder(FOLDER)?, current: Mutex::new(None) };
+        writer.append_bytes(b"")?;
+        Ok(writer)
+    }
+
+    /// Returns once the system has the record, so it survives our death. It is not synced to the disk.
+    pub fn append(&self, record: &Record) -> io::Result<()> {
+        let mut line = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut line, record)?;
+        line.push(b'\n');
+        self.append_bytes(&line)
+    }
+
+    fn append_bytes(&self, line: &[u8]) -> io::Result<()> {
+        let today = Offset::UTC.to_datetime(Timestamp::now()).date();
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let usable = |open: &OpenSegment| open.day == today && open.end < MAX_FILE_BYTES && open.path.exists();
+        let mut append = || {
+            let mut open =
+                current.take().filter(usable).map_or_else(|| OpenSegment::latest(&self.folder, today), Ok)?;
+            open.append(line)?;
+            *current = Some(open);
+            Ok(())
+        };
+        append().map_err(|error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot write the audit trail in {}: {error}", self.folder.display()))
+        })
+    }
+}
+
+impl OpenSegment {
+    fn latest(folder: &Path, day: Date) -> io::Result<Self> {
+        create_private_dir(folder)?;
+        let segments = segments(folder)?;
+        let mut segment = segments.iter().copied().rfind(|found| found.day == day).unwrap_or(Segment { day, part: 0 });
+        if segment.path(folder).metadata().is_ok_and(|file| file.len() >= MAX_FILE_BYTES) {
+            segment.part += 1;
+        }
+        if !segments.contains(&segment) {
+            remove_expired(folder, &segments, day);
+        }
+        let path = segment.path(folder);
+        Ok(Self { day, file: private_file().read(true).append(true).create(true).open(&path)?, path, end: 0 })
+    }
+
+    /// After an error the caller drops the file, which releases the lock.
+    fn append(&mut self, line: &[u8]) -> io::Result<()> {
+        self.file.lock()?;
+        let mut end = self.file.seek(SeekFrom::End(0))?;
+        if end != self.end && end > 0 {
+            // A writer that died, or a full disk, may have left half a line, which must not swallow this one.
+            let mut last = [0];
+            self.file.seek(SeekFrom::End(-1))?;
+            self.file.read_exact(&mut last)?;
+            if last != *b"\n" {
+                self.file.write_all(b"\n")?;
+                end += 1;
+            }
+        }
+        self.file.write_all(line)?;
+        self.end = end + line.len() as u64;
+        self.file.unlock()
+    }
+}
