@@ -12,3 +12,4 @@ pub mod policy;
 pub mod process;
 pub mod rpc;
 pub mod text;
+pub mod upstream;

@@ -4,8 +4,10 @@ mod cut;
 mod redact;
 mod suggest;
 mod terminal;
+mod tokens;
 
 pub use cut::{excerpt, head, tail};
 pub use redact::{MASK, Redactor, is_secret_name};
 pub use suggest::{did_you_mean, nearest};
 pub use terminal::printable;
+pub use tokens::{count_tokens, preload_tokens};

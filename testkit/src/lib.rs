@@ -5,6 +5,7 @@ mod client;
 mod install;
 mod model;
 mod processes;
+mod scripted;
 mod step;
 mod world;
 
@@ -15,6 +16,7 @@ pub use install::{Codex, built, codex, codex_version, npm_package, target_folder
 pub use model::{Model, ModelRequest};
 pub use processes::{Process, descendants};
 use proptest::test_runner::{Config, RngSeed};
+pub use scripted::{HttpServer, scripted_entry, scripted_log, scripted_server};
 pub use step::Step;
 pub use world::World;
 

@@ -2,3 +2,4 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod architecture;
+mod upstream;
