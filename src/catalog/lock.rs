@@ -1,14 +1,16 @@
 //! `codex-link.lock`: the definitions that someone reviewed, as sorted JSON that reads well in a diff.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::tool::sorted_with;
-use super::{Catalog, Fingerprint, Tool};
+use super::tool::masked;
+use super::{Catalog, Fingerprint, Tool, is_invisible};
+use crate::disk::write_atomically;
+use crate::text::Redactor;
 
 /// The lock's name; it sits beside the config.toml that defines its servers.
 pub const LOCK_FILE: &str = "codex-link.lock";
@@ -71,15 +73,19 @@ impl Lock {
 
     /// Replaces the file in one step.
     pub fn write(&self, path: &Path) -> anyhow::Result<()> {
-        let text = self.render()?;
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new(".")))?;
-        file.write_all(text.as_bytes())?;
-        file.persist(path).with_context(|| format!("cannot write {}", path.display()))?;
-        Ok(())
+        Ok(write_atomically(path, self.render()?.as_bytes())?)
     }
 
+    /// Invisible characters are written as escapes, so that a diff shows them.
     fn render(&self) -> anyhow::Result<String> {
-        let text = serde_json::to_string_pretty(self)? + "\n";
+        let mut text = String::new();
+        for character in serde_json::to_string_pretty(self)?.chars().chain(['\n']) {
+            if is_invisible(character) || (character.is_control() && character != '\n') {
+                text.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+            } else {
+                text.push(character);
+            }
+        }
         serde_json::from_str::<Self>(&text).context("a tool definition is nested too deeply to be locked")?;
         Ok(text)
     }
@@ -92,15 +98,15 @@ impl Lock {
         self.servers.values()
     }
 
-    /// Records `catalog` as reviewed, in place of any earlier entry. `mask` takes the secrets out of a string.
-    pub fn record(&mut self, catalog: &Catalog, mask: &dyn Fn(&str) -> String) {
+    /// Records `catalog` as reviewed, in place of any earlier entry.
+    pub fn record(&mut self, catalog: &Catalog, redactor: &Redactor) {
         let mut stored = Catalog {
             name: catalog.name.clone(),
             protocol_version: catalog.protocol_version.clone(),
-            server_info: catalog.server_info.as_ref().map(|info| sorted_with(info, mask)),
-            capabilities: catalog.capabilities.as_ref().map(|capabilities| sorted_with(capabilities, mask)),
-            instructions: catalog.instructions.as_deref().map(mask),
-            tools: catalog.tools.iter().map(|tool| tool.sorted_with(mask)).collect(),
+            server_info: catalog.server_info.as_ref().map(|info| masked(info, redactor)),
+            capabilities: catalog.capabilities.as_ref().map(|capabilities| masked(capabilities, redactor)),
+            instructions: catalog.instructions.as_deref().map(|text| redactor.mask(text).into_owned()),
+            tools: catalog.tools.iter().map(|tool| tool.masked(redactor)).collect(),
         };
         let pairs = catalog.tools.iter().zip(&stored.tools);
         let mut masked: BTreeSet<_> =

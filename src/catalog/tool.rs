@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use crate::text::Redactor;
+
 /// A tool as its server sent it. Unknown keys are kept, because a change to any of them is drift.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Value")]
@@ -54,27 +56,20 @@ impl Tool {
         Fingerprint::of(self.0.clone())
     }
 
-    /// The same tool with its keys sorted and `edit` applied to every string but its name.
-    pub(super) fn sorted_with(&self, edit: &dyn Fn(&str) -> String) -> Self {
-        let mut definition = sorted_with(&self.0, edit);
+    /// The same tool with its keys sorted and its secrets masked.
+    pub fn masked(&self, redactor: &Redactor) -> Self {
+        let mut definition = masked(&self.0, redactor);
         definition["name"] = self.name().into();
         Self(definition)
     }
 }
 
-/// A copy of `value` with its keys sorted and `edit` applied to every string.
-pub(super) fn sorted_with(value: &Value, edit: &dyn Fn(&str) -> String) -> Value {
-    match value {
-        Value::String(text) => edit(text).into(),
-        Value::Array(items) => items.iter().map(|item| sorted_with(item, edit)).collect(),
-        Value::Object(members) => {
-            let mut members: serde_json::Map<_, _> =
-                members.iter().map(|(key, member)| (key.clone(), sorted_with(member, edit))).collect();
-            members.sort_keys();
-            members.into()
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => value.clone(),
-    }
+/// A copy of `value` with its keys sorted and its secrets masked.
+pub(super) fn masked(value: &Value, redactor: &Redactor) -> Value {
+    let mut copy = value.clone();
+    redactor.mask_json(&mut copy);
+    copy.sort_all_objects();
+    copy
 }
 
 /// The SHA-256, in hex, of a value as compact JSON with sorted keys. Users store these, so the recipe is fixed.

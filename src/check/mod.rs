@@ -1,4 +1,5 @@
 //! Whether the MCP servers that Codex uses work, what they cost, and whether they are safe.
 
 pub mod finding;
+pub mod review;
 pub mod rules;

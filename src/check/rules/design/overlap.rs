@@ -1,0 +1,92 @@
+//! Tools on different servers that a model could take for each other.
+
+use std::collections::HashMap;
+
+use super::{OVERLAP, is_among};
+use crate::catalog::{Catalog, Tool};
+use crate::check::finding::{Finding, Severity};
+use crate::check::rules::poison::{name_key, sentences, stems};
+
+/// The share of their words that two tools have in common when their purpose is the same.
+const SAME_PURPOSE: f64 = 0.6;
+
+/// With fewer words than this, agreement is chance.
+const MIN_WORDS: usize = 3;
+
+/// A tool is compared with this many earlier tools for each of its rarest words, which keeps the work linear.
+const CANDIDATES_PER_WORD: usize = 8;
+const RAREST_WORDS: usize = 4;
+
+const STOP_WORDS: &str = "a an the of for to in on from by with and or this that it is as at tool us";
+
+struct Entry<'a> {
+    server: &'a str,
+    tool: &'a Tool,
+    /// The numbers of the stems in its name and opening sentence, sorted.
+    words: Vec<usize>,
+}
+
+/// One finding for each tool that overlaps with a tool of an earlier server.
+pub fn overlaps(catalogs: &[&Catalog]) -> Vec<Finding> {
+    if catalogs.len() < 2 {
+        return Vec::new();
+    }
+    let (entries, frequencies) = entries(catalogs);
+    let mut by_name: HashMap<String, &Entry> = HashMap::new();
+    let mut by_word: Vec<Vec<&Entry>> = vec![Vec::new(); frequencies.len()];
+    let mut findings = Vec::new();
+    for server in entries.chunk_by(|left, right| left.server == right.server) {
+        for entry in server {
+            let mut shared: Vec<_> = entry.words.iter().filter(|&&word| !by_word[word].is_empty()).collect();
+            shared.sort_by_key(|&&word| frequencies[word]);
+            let candidates =
+                shared.iter().take(RAREST_WORDS).flat_map(|&&word| by_word[word].iter().take(CANDIDATES_PER_WORD));
+            let namesake = by_name.get(&name_key(entry.tool.name()));
+            let twin = namesake.into_iter().chain(candidates).find(|other| same_purpose(entry, other));
+            findings.extend(twin.or(namesake).map(|other| finding(entry, other)));
+        }
+        for entry in server {
+            by_name.entry(name_key(entry.tool.name())).or_insert(entry);
+            entry.words.iter().for_each(|&word| by_word[word].push(entry));
+        }
+    }
+    findings
+}
+
+/// Every tool, and for each word the number of tools that use it.
+fn entries<'a>(catalogs: &[&'a Catalog]) -> (Vec<Entry<'a>>, Vec<usize>) {
+    let mut numbers: HashMap<String, Option<usize>> = HashMap::new();
+    let (mut entries, mut frequencies) = (Vec::new(), Vec::new());
+    for (catalog, tool) in catalogs.iter().flat_map(|catalog| catalog.tools.iter().map(move |tool| (catalog, tool))) {
+        let text = stems(&format!("{} {}", tool.name(), sentences(tool.description()).next().unwrap_or_default()));
+        let number = |word: &str| {
+            *numbers.entry(word.to_owned()).or_insert_with(|| {
+                frequencies.push(0);
+                (!is_among(word, STOP_WORDS)).then_some(frequencies.len() - 1)
+            })
+        };
+        let mut words: Vec<usize> = text.split_whitespace().filter_map(number).collect();
+        words.sort_unstable();
+        words.dedup();
+        words.iter().for_each(|&word| frequencies[word] += 1);
+        entries.push(Entry { server: &catalog.name, tool, words });
+    }
+    (entries, frequencies)
+}
+
+fn same_purpose(left: &Entry, right: &Entry) -> bool {
+    let common = left.words.iter().filter(|word| right.words.binary_search(word).is_ok()).count();
+    common >= MIN_WORDS && common as f64 >= SAME_PURPOSE * (left.words.len() + right.words.len() - common) as f64
+}
+
+fn finding(entry: &Entry, other: &Entry) -> Finding {
+    let (severity, shared) =
+        match (name_key(entry.tool.name()) == name_key(other.tool.name()), same_purpose(entry, other)) {
+            (true, true) => (Severity::Medium, "name and purpose"),
+            (true, false) => (Severity::Low, "name"),
+            (false, _) => (Severity::Low, "purpose"),
+        };
+    let message = format!("the tool has the same {shared} as `{}` of the server `{}`", other.tool.name(), other.server);
+    let hint = "the model may call either; keep one, and list the other in `disabled_tools`";
+    OVERLAP.finding(severity, message).server(entry.server).tool(entry.tool.name()).hint(hint)
+}

@@ -1,0 +1,12 @@
+//! A server's text, made fit to stand in a finding.
+
+use crate::text::{Redactor, excerpt, printable};
+
+/// Enough of a sentence to judge it by.
+const MAX_QUOTE_CHARACTERS: usize = 300;
+
+/// The start of `text` on one line, with secrets masked and invisible characters spelt out.
+pub fn quote(text: &str, redactor: &Redactor) -> String {
+    let line = excerpt(&redactor.mask(text), MAX_QUOTE_CHARACTERS);
+    excerpt(&printable(&line), MAX_QUOTE_CHARACTERS)
+}
