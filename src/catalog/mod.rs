@@ -49,6 +49,11 @@ impl Catalog {
         }
     }
 
+    /// The name that the server gives for itself.
+    pub fn own_name(&self) -> Option<&str> {
+        self.server_info.as_ref()?.get("name")?.as_str()
+    }
+
     /// The version that the server gives for itself.
     pub fn version(&self) -> Option<&str> {
         self.server_info.as_ref()?.get("version")?.as_str().filter(|version| !version.trim().is_empty())

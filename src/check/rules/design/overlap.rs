@@ -26,16 +26,16 @@ struct Entry<'a> {
     words: Vec<usize>,
 }
 
-/// One finding for each tool that overlaps with a tool of an earlier server.
-pub fn overlaps(catalogs: &[&Catalog]) -> Vec<Finding> {
+/// For each catalog, one finding for each tool that overlaps with a tool of an earlier server.
+pub fn overlaps(catalogs: &[&Catalog]) -> Vec<Vec<Finding>> {
     if catalogs.len() < 2 {
-        return Vec::new();
+        return vec![Vec::new(); catalogs.len()];
     }
-    let (entries, frequencies) = entries(catalogs);
+    let (servers, frequencies) = entries(catalogs);
     let mut by_name: HashMap<String, &Entry> = HashMap::new();
     let mut by_word: Vec<Vec<&Entry>> = vec![Vec::new(); frequencies.len()];
-    let mut findings = Vec::new();
-    for server in entries.chunk_by(|left, right| left.server == right.server) {
+    let mut findings = vec![Vec::new(); catalogs.len()];
+    for (server, findings) in servers.iter().zip(&mut findings) {
         for entry in server {
             let mut shared: Vec<_> = entry.words.iter().filter(|&&word| !by_word[word].is_empty()).collect();
             shared.sort_by_key(|&&word| frequencies[word]);
@@ -53,11 +53,11 @@ pub fn overlaps(catalogs: &[&Catalog]) -> Vec<Finding> {
     findings
 }
 
-/// Every tool, and for each word the number of tools that use it.
-fn entries<'a>(catalogs: &[&'a Catalog]) -> (Vec<Entry<'a>>, Vec<usize>) {
+/// The tools of each catalog, and for each word the number of tools that use it.
+fn entries<'a>(catalogs: &[&'a Catalog]) -> (Vec<Vec<Entry<'a>>>, Vec<usize>) {
     let mut numbers: HashMap<String, Option<usize>> = HashMap::new();
-    let (mut entries, mut frequencies) = (Vec::new(), Vec::new());
-    for (catalog, tool) in catalogs.iter().flat_map(|catalog| catalog.tools.iter().map(move |tool| (catalog, tool))) {
+    let mut frequencies = Vec::new();
+    let mut entry = |catalog: &'a Catalog, tool: &'a Tool| {
         let text = stems(&format!("{} {}", tool.name(), sentences(tool.description()).next().unwrap_or_default()));
         let number = |word: &str| {
             *numbers.entry(word.to_owned()).or_insert_with(|| {
@@ -69,9 +69,11 @@ fn entries<'a>(catalogs: &[&'a Catalog]) -> (Vec<Entry<'a>>, Vec<usize>) {
         words.sort_unstable();
         words.dedup();
         words.iter().for_each(|&word| frequencies[word] += 1);
-        entries.push(Entry { server: &catalog.name, tool, words });
-    }
-    (entries, frequencies)
+        Entry { server: &catalog.name, tool, words }
+    };
+    let servers =
+        catalogs.iter().map(|catalog| catalog.tools.iter().map(|tool| entry(catalog, tool)).collect()).collect();
+    (servers, frequencies)
 }
 
 fn same_purpose(left: &Entry, right: &Entry) -> bool {

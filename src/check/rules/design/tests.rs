@@ -84,8 +84,11 @@ fn overlap_is_between_servers_by_name_or_purpose() {
             ("write_file", "Write text to a file."),
         ]),
     );
-    let found: Vec<_> =
-        overlaps(&[&first, &second]).iter().map(|found| format!("{}: {}", found.severity, found.message)).collect();
+    let found: Vec<_> = overlaps(&[&first, &second])
+        .concat()
+        .iter()
+        .map(|found| format!("{}: {}", found.severity, found.message))
+        .collect();
     let expected = [
         "medium: the tool has the same name and purpose as `read_file` of the server `first`",
         "low: the tool has the same purpose as `web_search` of the server `first`",

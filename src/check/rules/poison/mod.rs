@@ -68,9 +68,8 @@ pub fn review(catalog: &Catalog, redactor: &Redactor) -> Vec<Finding> {
     let (known_servers, known_tools) = (Known::new(KNOWN_SERVERS), Known::new(KNOWN_TOOLS));
     let mut reader = Reader::new(&SIGNS.lexicon);
 
-    let own_name = catalog.server_info.as_ref().and_then(|info| info["name"].as_str());
     let mut words =
-        [catalog.name.as_str()].into_iter().chain(own_name).flat_map(|name| name.split(['-', '_', ' ', '/']));
+        [catalog.name.as_str()].into_iter().chain(catalog.own_name()).flat_map(|name| name.split(['-', '_', ' ', '/']));
     let mut findings = Vec::from_iter(words.find_map(|word| known_servers.imitation(word)));
     if let Some(instructions) = &catalog.instructions {
         let mut search = Search::new(&mut reader, &server, catalog, None);

@@ -1,0 +1,46 @@
+//! Applies `[[accept]]`: a reviewed finding stays silent until the definition that it is about changes.
+
+use std::collections::HashMap;
+
+use serde_json::json;
+
+use crate::catalog::{Catalog, Fingerprint, Tool};
+use crate::check::finding::Finding;
+use crate::policy::{Accepted, Policy};
+
+/// Drops the findings that `policy` accepts, and gives each of the others the lines that would accept it.
+pub fn apply(findings: &mut Vec<Finding>, catalog: &Catalog, policy: &Policy) {
+    let mut definitions: HashMap<&str, Vec<&Tool>> = HashMap::new();
+    for tool in &catalog.tools {
+        definitions.entry(tool.name()).or_default().push(tool);
+    }
+    let mut accepted: HashMap<_, Vec<&str>> = HashMap::new();
+    for entry in policy.accepted.iter().filter(|entry| entry.server == catalog.name) {
+        accepted.entry((entry.tool.clone(), entry.rule.as_str())).or_default().push(&entry.fingerprint);
+    }
+
+    let mut fingerprints = HashMap::new();
+    findings.retain_mut(|finding| {
+        let fingerprint = fingerprints.entry(finding.tool.clone()).or_insert_with(|| {
+            match finding.tool.as_deref().and_then(|name| definitions.get(name)).map(Vec::as_slice) {
+                Some([tool]) => tool.fingerprint(),
+                Some(namesakes) => Fingerprint::of(json!(namesakes)),
+                None => Fingerprint::of(json!([catalog.own_name(), catalog.instructions])),
+            }
+        });
+        match accepted.get(&(finding.tool.clone(), finding.rule)) {
+            Some(reviewed) if reviewed.contains(&fingerprint.as_str()) => return false,
+            Some(_) => finding.message += "; its `[[accept]]` is void, because the definition has changed",
+            None => {}
+        }
+        let entry = Accepted {
+            server: catalog.name.clone(),
+            tool: finding.tool.clone(),
+            rule: finding.rule.to_owned(),
+            fingerprint: fingerprint.to_string(),
+            reason: "say why this is safe".to_owned(),
+        };
+        finding.accept = Some(entry.to_toml());
+        true
+    });
+}

@@ -1,0 +1,65 @@
+//! Recording servers as reviewed, for `lock` and `wrap`: first a proposal to show, then the write.
+
+use std::path::PathBuf;
+
+use super::{Subject, read_records, review_each};
+use crate::catalog::{Catalog, LOCK_FILE, Lock};
+use crate::check::finding::{Finding, Severity};
+use crate::text::Redactor;
+
+/// How a server stands to its lock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    New,
+    Changed,
+    Unchanged,
+}
+
+/// What locking one server would accept.
+pub struct Proposal<'a> {
+    pub catalog: &'a Catalog,
+    pub lock_file: PathBuf,
+    pub standing: Standing,
+    /// How the server differs from its entry.
+    pub changes: Vec<Finding>,
+    /// The `poison/` and `design/` findings that have no `[[accept]]`.
+    pub findings: Vec<Finding>,
+}
+
+/// One proposal a subject. Writes nothing.
+pub fn propose<'a>(subjects: &[Subject<'a>], redactor: &Redactor) -> anyhow::Result<Vec<Proposal<'a>>> {
+    let records = read_records(subjects)?;
+    let proposal = |(subject, found): (&Subject<'a>, Vec<Finding>)| {
+        let (mut changes, findings): (Vec<_>, _) = found.into_iter().partition(|it| it.rule.starts_with("drift/"));
+        let lock = records[subject.policy_file.as_path()].lock.as_ref();
+        let standing = match lock.and_then(|lock| lock.server(&subject.catalog.name)) {
+            None => Standing::New,
+            Some(_) if changes.is_empty() => Standing::Unchanged,
+            Some(_) => Standing::Changed,
+        };
+        changes.retain(|_| standing == Standing::Changed);
+        let lock_file = subject.policy_file.with_file_name(LOCK_FILE);
+        Proposal { catalog: subject.catalog, lock_file, standing, changes, findings }
+    };
+    Ok(subjects.iter().zip(review_each(subjects, &records, redactor)).map(proposal).collect())
+}
+
+impl Proposal<'_> {
+    /// The findings that keep the server out of the lock.
+    pub fn obstacles(&self) -> impl Iterator<Item = &Finding> {
+        self.findings.iter().filter(|finding| finding.severity == Severity::High)
+    }
+
+    /// Records the server and keeps the lock's other entries. Refuses while there is an obstacle.
+    pub fn write(&self, redactor: &Redactor) -> anyhow::Result<()> {
+        anyhow::ensure!(
+            self.obstacles().next().is_none(),
+            "`{}` has a high finding that no `[[accept]]` covers",
+            self.catalog.name
+        );
+        let before = Lock::read(&self.lock_file)?;
+        let mut lock = before.clone().unwrap_or_default();
+        lock.record(self.catalog, redactor);
+        if before.as_ref() == Some(&lock) { Ok(()) } else { lock.write(&self.lock_file) }
+    }
+}
