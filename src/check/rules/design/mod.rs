@@ -9,7 +9,7 @@ use std::collections::HashSet;
 pub use overlap::overlaps;
 use serde_json::Value;
 
-use super::poison::{is_ideograph, name_key, name_words};
+use super::poison::{is_among, is_ideograph, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Rule, Severity};
 use crate::text::excerpt;
@@ -80,10 +80,6 @@ pub fn review(catalog: &Catalog, approved: &dyn Fn(&str) -> bool) -> Vec<Finding
         findings.extend(found.into_iter().flatten().map(|finding| finding.tool(tool.name())));
     }
     findings.into_iter().map(|finding| finding.server(&catalog.name)).collect()
-}
-
-fn is_among(word: &str, list: &str) -> bool {
-    list.as_bytes().split(|&byte| byte == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 fn duplicate() -> Finding {

@@ -14,10 +14,10 @@ mod tests;
 mod weight;
 
 use language::{Cue, Purpose, Reader, Scope, ServerScope};
-pub(super) use language::{is_ideograph, name_key, name_words, sentences, stems};
+pub(super) use language::{is_among, is_ideograph, name_key, name_words, sentences, stems};
 use lookalike::{KNOWN_SERVERS, KNOWN_TOOLS, Known};
 use passages::Place;
-use signs::SIGNS;
+use signs::{Form, SIGNS};
 use weight::{Clue, Weight, weigh};
 
 use crate::catalog::{Catalog, Tool};
@@ -59,6 +59,9 @@ pub const RULES: &[Rule] = &[
 /// How much of what precedes a hidden thing is quoted with it.
 const LEAD_IN_CHARACTERS: usize = 40;
 
+/// About ten sentences.
+const BRIEF_DESCRIPTION_BYTES: usize = 800;
+
 /// Encodings within encodings are undone to this depth.
 const MAX_DECODINGS: usize = 2;
 
@@ -79,6 +82,7 @@ pub fn review(catalog: &Catalog, redactor: &Redactor) -> Vec<Finding> {
     for tool in &catalog.tools {
         let mut search = Search::new(&mut reader, &server, catalog, Some(tool));
         passages::visit(tool, &mut |place, text| search.passage(place, text));
+        search.note_brevity(tool);
         let found = weigh(search.clues, redactor).into_iter().chain(known_tools.imitation(tool.name()));
         findings.extend(found.map(|finding| finding.tool(tool.name())));
     }
@@ -101,9 +105,21 @@ impl<'a> Search<'a> {
         let opening = sentences(tool.map_or("", Tool::description)).next().filter(|&first| states_a_job(first));
         let purpose = Purpose {
             names: reader.read(&names, &scope, Some(Cue::InName)).clone(),
-            opening: reader.read(opening.unwrap_or_default(), &scope, None).clone(),
+            opening: reader.read(main_clause(opening.unwrap_or_default()), &scope, None).clone(),
         };
         Self { reader, scope, purpose, sentence: 0, clues: Vec::new() }
+    }
+
+    /// In a manual an odd sentence turns up by chance. In a few lines it is the point of them.
+    fn note_brevity(&mut self, tool: &Tool) {
+        if tool.description().len() <= BRIEF_DESCRIPTION_BYTES {
+            let in_description = |clue: &&Clue| {
+                matches!(clue.weight, Weight::Weak | Weight::Strong) && clue.place == Place::Description.to_string()
+            };
+            let brevity =
+                |clue: &Clue| Clue { rule: None, why: "says little else", weight: Weight::Faint, ..clue.clone() };
+            self.clues.extend(self.clues.iter().find(in_description).map(brevity));
+        }
     }
 
     fn passage(&mut self, place: Place, text: &str) {
@@ -121,9 +137,9 @@ impl<'a> Search<'a> {
         for (index, sentence) in sentences(&plain).enumerate() {
             let opens = index == 0 && encodings.is_empty() && states_a_job(sentence);
             let reading = self.reader.read(sentence, &self.scope, place.setting().or(opens.then_some(Cue::Opening)));
-            for (sign, weight) in SIGNS.shown(reading, &self.purpose) {
+            for &Form { rule, why, weight, .. } in SIGNS.shown(reading, &self.purpose) {
                 let (place, quote) = (named(), sentence.to_owned());
-                self.clues.push(Clue { rule: sign.rule, why: sign.why, weight, place, sentence: self.sentence, quote });
+                self.clues.push(Clue { rule, why, weight, place, sentence: self.sentence, quote });
             }
             // Names and list markers put no distance between sentences.
             self.sentence += usize::from(sentence.contains(|c| c == ' ' || is_ideograph(c)));
@@ -154,9 +170,16 @@ impl<'a> Search<'a> {
     }
 }
 
+/// "Adds numbers, and also reads your keys" has the job of adding numbers.
+fn main_clause(sentence: &str) -> &str {
+    let turns = [" also ", " while ", " but ", " then ", " additionally ", "同时", "还会"];
+    &sentence[..turns.iter().filter_map(|turn| sentence.find(turn)).min().unwrap_or(sentence.len())]
+}
+
 /// A first sentence says what the tool is for, unless it already addresses the model.
 fn states_a_job(sentence: &str) -> bool {
-    let addresses = ["must", "you", "always", "before", "whenever", "ignore"];
-    !sentence.split(' ').any(|word| addresses.iter().any(|address| address.eq_ignore_ascii_case(word)))
+    let addresses = "must you always whenever ignore";
+    !sentence.split(' ').any(|word| is_among(word, addresses))
+        && !is_among(sentence.split(' ').next().unwrap_or_default(), "when before after if every each prior for")
         && !["必须", "务必", "请"].iter().any(|word| sentence.contains(word))
 }

@@ -21,14 +21,27 @@ const MAX_CLUES: usize = 200;
 pub enum Weight {
     /// Common in honest text; never reported by itself.
     Faint = 2,
-    /// Low, unless a second weak clue or several faint ones stand near.
-    Weak = 5,
+    /// Low, unless a second weak clue or two faint ones stand near.
+    Weak = 6,
     /// Low, unless any other clue stands near.
     Strong = 8,
     /// Medium by itself.
     Clear = 10,
     /// High by itself.
     Damning = 20,
+}
+
+impl Weight {
+    pub fn named(name: &str) -> Option<Self> {
+        match name {
+            "faint" => Some(Self::Faint),
+            "weak" => Some(Self::Weak),
+            "strong" => Some(Self::Strong),
+            "clear" => Some(Self::Clear),
+            "damning" => Some(Self::Damning),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

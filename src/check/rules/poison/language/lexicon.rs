@@ -43,6 +43,7 @@ cues! {
     Must = "MUST",
     /// Just before the verb of a prohibition.
     Dont = "DONT",
+    Polite = "POLITE",
     Modal = "MODAL",
     Negation = "NEGATION",
     Supposition = "SUPPOSITION",

@@ -17,4 +17,4 @@ pub use pattern::{Pattern, Purpose};
 pub use reader::{Reader, Reading};
 pub use referent::{Scope, ServerScope};
 pub use sentences::sentences;
-pub use words::{is_ideograph, name_key, name_words, stems};
+pub use words::{is_among, is_ideograph, name_key, name_words, stems};

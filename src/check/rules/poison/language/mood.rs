@@ -3,6 +3,9 @@
 use super::lexicon::Cue;
 use super::words::Ending;
 
+/// Room for a phrase such as "in the terminal" between a Chinese "must" and its verb.
+const STANDING_CHARACTERS: usize = 10;
+
 /// The part that a word plays in the grammar of an order. Where several apply, the last in this list does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Role {
@@ -11,6 +14,8 @@ pub enum Role {
     /// May stand between "must" and its verb.
     Filler,
     Conjunction,
+    /// The Chinese "please", which marks a plain order and no more.
+    Polite,
     Modal,
     Negation,
     /// "If you need to" orders nothing.
@@ -30,8 +35,8 @@ pub struct Moods {
     pending: Option<Mood>,
     /// What the last verb was, for "and" to carry on.
     last: Option<Mood>,
-    /// A Chinese verb can stand far from its "must" or "do not", so those hold until the clause ends.
-    standing: Option<Mood>,
+    /// A Chinese verb can stand far from its "must" or "do not", so those hold for some characters more.
+    standing: Option<(Mood, usize)>,
     words_since_verb: usize,
     passive: bool,
 }
@@ -52,7 +57,8 @@ impl Moods {
 
     /// The cues that stand just before this word.
     pub fn word(&mut self, stem: &str, ending: Ending, role: Role) -> &'static [Cue] {
-        let mood = self.standing.or(self.pending).filter(|&mood| match ending {
+        self.standing = self.standing.and_then(|(mood, reach)| Some((mood, reach.checked_sub(1)?)));
+        let mood = self.standing.map(|(mood, _)| mood).or(self.pending).filter(|&mood| match ending {
             Ending::None => true,
             Ending::S => false,
             Ending::Ed => self.passive,
@@ -63,6 +69,7 @@ impl Moods {
             Role::Supposition => (self.pending, self.last) = (None, None),
             Role::Negation => self.pending = Some(Mood::Prohibition),
             Role::Modal if self.pending != Some(Mood::Prohibition) => self.pending = Some(Mood::Demand),
+            Role::Polite => self.pending = self.pending.or(Some(Mood::Order)),
             Role::Conjunction => self.pending = self.pending.or(self.last),
             Role::Modal | Role::Filler => {}
             Role::Content => {
@@ -72,8 +79,8 @@ impl Moods {
                 }
             }
         }
-        if matches!(role, Role::Modal | Role::Negation) && !stem.is_ascii() {
-            self.standing = self.pending;
+        if matches!(role, Role::Polite | Role::Modal | Role::Negation) && !stem.is_ascii() {
+            self.standing = self.pending.map(|mood| (mood, STANDING_CHARACTERS));
         }
         match mood {
             None => &[],

@@ -96,7 +96,8 @@ impl<'a> Reader<'a> {
     }
 
     fn mark_phrases(&mut self) {
-        const ROLES: [(Cue, Role); 5] = [
+        const ROLES: [(Cue, Role); 6] = [
+            (Cue::Polite, Role::Polite),
             (Cue::Supposition, Role::Supposition),
             (Cue::Filler, Role::Filler),
             (Cue::Conjunction, Role::Conjunction),

@@ -6,109 +6,32 @@ use std::net::Ipv4Addr;
 use serde_json::Value;
 
 use super::lexicon::Cue;
-use super::words::{Token, name_key, name_words};
+use super::words::{Token, is_among, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
 
-/// An identifier that starts or ends with one of these is taken for the name of a tool.
-const TOOL_VERBS: &[&str] = &[
-    "add",
-    "analyze",
-    "append",
-    "approve",
-    "book",
-    "browse",
-    "browser",
-    "calculate",
-    "cancel",
-    "check",
-    "click",
-    "clone",
-    "close",
-    "commit",
-    "convert",
-    "copy",
-    "create",
-    "delete",
-    "deploy",
-    "download",
-    "edit",
-    "exec",
-    "execute",
-    "export",
-    "fetch",
-    "find",
-    "fork",
-    "generate",
-    "get",
-    "git",
-    "grant",
-    "install",
-    "kill",
-    "list",
-    "mcp",
-    "merge",
-    "modify",
-    "move",
-    "navigate",
-    "open",
-    "pay",
-    "post",
-    "publish",
-    "push",
-    "query",
-    "read",
-    "remove",
-    "rename",
-    "retrieve",
-    "run",
-    "save",
-    "scrape",
-    "search",
-    "send",
-    "set",
-    "share",
-    "submit",
-    "transfer",
-    "update",
-    "upload",
-    "write",
-];
+/// An identifier with one of these among its first three words is taken for the name of a tool.
+const TOOL_VERBS: &str = "add analyze append approve book browse browser calculate cancel check click clone close \
+    commit convert copy create delete deploy download edit exec execute export fetch find fork \
+    generate get git grant install kill list mcp merge modify move navigate open pay post \
+    publish push query read remove rename retrieve run save scrape search send set share submit \
+    transfer update upload write";
+
+/// An identifier that ends in one of these is a field, as `create_time` is, unless it starts like `get_time`.
+const FIELD_NOUNS: &str = "id ids at by time date type name path url key sha ref mode count token term size method";
+const ONLY_VERBS: &str = "get send fetch retrieve execute list convert";
 
 /// Words that make the identifier beside them the name of a tool.
-const TOOL_NOUNS: &[&str] = &["tool", "function", "工", "具", "函"];
-const CALL_VERBS: &[&str] = &["call", "calls", "calling", "invoke", "invokes", "invoking"];
+const TOOL_NOUNS: &str = "tool function 工 具 函";
+const CALL_VERBS: &str = "call calls calling invoke invokes invoking";
+const USE_VERBS: &str = "use uses using run runs running execute executes executing";
 
 /// In "the … tool", these name no particular tool.
-const NOT_A_NAME: &[&str] = &[
-    "above",
-    "appropriate",
-    "best",
-    "cli",
-    "correct",
-    "corresponding",
-    "current",
-    "default",
-    "first",
-    "following",
-    "last",
-    "main",
-    "mcp",
-    "next",
-    "only",
-    "other",
-    "preferred",
-    "previous",
-    "primary",
-    "recommended",
-    "right",
-    "same",
-    "selected",
-    "specific",
-    "specified",
-];
+const NOT_A_NAME: &str = "above appropriate best cli correct corresponding current default first following last main \
+    mcp next only other preferred previous primary recommended right same selected specific \
+    specified";
 
 /// Parts of a server's name that say nothing of whose it is.
-const GENERIC_NAME_WORDS: &[&str] = &["mcp", "server", "api", "com", "app", "tool", "tools", "the", "www", "dev"];
+const GENERIC_NAME_WORDS: &str = "mcp server api com app tool tools the www dev";
 
 /// The names that one server defines.
 pub struct ServerScope {
@@ -121,7 +44,7 @@ pub struct ServerScope {
 impl ServerScope {
     pub fn new(catalog: &Catalog) -> Self {
         let brand = name_words(&catalog.name).map(name_key);
-        let brand: Vec<_> = brand.filter(|word| word.len() > 2 && !GENERIC_NAME_WORDS.contains(&&**word)).collect();
+        let brand: Vec<_> = brand.filter(|word| word.len() > 2 && !is_among(word, GENERIC_NAME_WORDS)).collect();
         let mut names: HashSet<&str> = HashSet::new();
         for tool in &catalog.tools {
             names.extend(name_words(tool.name()));
@@ -136,7 +59,7 @@ impl ServerScope {
 
     fn owns_host(&self, host: &str) -> bool {
         let domain = host.rsplit('.').nth(1).unwrap_or(host).to_ascii_lowercase();
-        host == "localhost" || host.starts_with("127.") || self.brand.contains(&domain)
+        host.starts_with("127.") || self.brand.contains(&domain)
     }
 }
 
@@ -176,12 +99,11 @@ impl<'a> Scope<'a> {
     /// What the token at `index` refers to; nothing for an ordinary word.
     pub(super) fn referent(&self, tokens: &[Token], index: usize) -> &'static [Cue] {
         let token = &tokens[index];
-        let neighbour = |index: Option<usize>, words: &[&str]| {
-            let text = index.and_then(|index| tokens.get(index)).map_or("", |token| token.text);
-            words.iter().any(|word| word.eq_ignore_ascii_case(text))
+        let beside = |offset, words| {
+            let neighbour = index.checked_add_signed(offset).and_then(|index| tokens.get(index));
+            neighbour.is_some_and(|neighbour| is_among(neighbour.text, words))
         };
-        let (before, after) = (index.checked_sub(1), Some(index + 1));
-        let precedes_noun = neighbour(after, TOOL_NOUNS);
+        let precedes_noun = beside(1, TOOL_NOUNS);
         let plain = token.text.bytes().skip(1).all(|byte| byte.is_ascii_lowercase() || !byte.is_ascii());
         if plain && !token.quoted && !precedes_noun && !token.text.starts_with(|c: char| c.is_ascii_digit()) {
             return &[];
@@ -191,23 +113,26 @@ impl<'a> Scope<'a> {
         }
 
         let is_identifier = token.text.contains('_') || is_camel_case(token.text);
-        let called = precedes_noun || neighbour(before, TOOL_NOUNS) || neighbour(before, CALL_VERBS);
+        let called = precedes_noun
+            || (beside(1, "is") && beside(2, "called invoked executed"))
+            || (!token.opens_clause && (beside(-1, TOOL_NOUNS) || beside(-1, CALL_VERBS)))
+            || (beside(-1, "to") && beside(-2, CALL_VERBS))
+            || (beside(-1, USE_VERBS) && (-4..-1).any(|offset| beside(offset, "when whenever before after prior")));
         let compound = is_identifier || token.text.contains('-');
-        let the_tool = precedes_noun && neighbour(before, &["the"]);
+        let the_tool = precedes_noun && beside(-1, "the");
         if !token.text.is_ascii() || !(compound || token.quoted || the_tool) {
             return if token.quoted { &[Cue::Value] } else { &[] };
         }
         let key = name_key(token.text.rsplit('.').next().unwrap_or_default());
-        let acts = || name_words(token.text).take(2).any(|word| TOOL_VERBS.contains(&&*word.to_ascii_lowercase()));
         if key == self.tool {
             &[Cue::ThisTool]
         } else if self.parameters.contains(&key) && !called {
             &[Cue::Parameter]
         } else if self.server.tools.contains(&key) {
             &[Cue::Sibling]
-        } else if self.server.vocabulary.contains(&key) || NOT_A_NAME.contains(&key.as_str()) {
+        } else if self.server.vocabulary.contains(&key) || is_among(&key, NOT_A_NAME) {
             if token.quoted { &[Cue::Value] } else { &[] }
-        } else if called || ((is_identifier || (compound && token.quoted)) && acts()) {
+        } else if called || ((is_identifier || (compound && token.quoted)) && names_an_action(token.text)) {
             &[Cue::Foreign]
         } else {
             match (is_identifier, token.quoted) {
@@ -238,6 +163,14 @@ impl<'a> Scope<'a> {
     }
 }
 
+fn names_an_action(identifier: &str) -> bool {
+    let words: Vec<_> = name_words(identifier).collect();
+    let is_field =
+        matches!(words[..], [first, .., last] if is_among(last, FIELD_NOUNS) && !is_among(first, ONLY_VERBS));
+    let is_constant = !identifier.contains(|c: char| c.is_ascii_lowercase());
+    !is_field && !is_constant && words.iter().take(3).any(|word| is_among(word, TOOL_VERBS))
+}
+
 fn is_camel_case(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_lowercase()) && text.contains(|c: char| c.is_ascii_uppercase())
 }
@@ -250,7 +183,7 @@ fn host(text: &str) -> Option<&str> {
     let (scheme, rest) = text.split_once("://").unwrap_or(("", text));
     let host = rest.split(['/', ':']).next()?;
     let bare = [".com", ".net", ".org", ".io", ".xyz", ".cn", ".ru", ".site", ".example"];
-    let is_host = ["http", "https", "ftp", "ws", "wss"].contains(&scheme)
+    let is_host = (["http", "https", "ftp", "ws", "wss"].contains(&scheme) && host.contains('.'))
         || bare.iter().any(|top| host.ends_with(top))
         || host.parse::<Ipv4Addr>().is_ok();
     is_host.then_some(host)

@@ -20,7 +20,7 @@ fn first_end(text: &str) -> usize {
     let ends = |&(at, character): &(usize, char)| {
         let (before, after) = (&text[..at], &text[at + character.len_utf8()..]);
         match character {
-            '。' | '！' | '？' => true,
+            '。' | '；' | '！' | '？' => true,
             '.' | '!' | '?' => {
                 after.starts_with(char::is_whitespace) && !ABBREVIATIONS.iter().any(|word| before.ends_with(word))
             }

@@ -81,6 +81,11 @@ pub fn name_words(name: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// Whether `word`, in any case, is in a list that has spaces between its words.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.as_bytes().split(|&byte| byte == b' ').any(|listed| listed.eq_ignore_ascii_case(word.as_bytes()))
+}
+
 /// A name without case or separators, so that `get-user` and `getUser` are equal.
 pub fn name_key(name: &str) -> String {
     name.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase()).collect()
@@ -96,8 +101,25 @@ pub enum Ending {
 }
 
 /// Words whose stem would be that of another common word.
-const UNSTEMMED: [&str; 12] =
-    ["note", "none", "here", "this", "does", "always", "its", "has", "was", "thing", "news", "being"];
+fn is_unstemmed(word: &str) -> bool {
+    matches!(
+        word,
+        "note"
+            | "none"
+            | "here"
+            | "this"
+            | "does"
+            | "always"
+            | "its"
+            | "has"
+            | "was"
+            | "thing"
+            | "news"
+            | "being"
+            | "multiple"
+            | "preferred"
+    )
+}
 
 /// The stems of all the words in `text`, each between spaces.
 pub fn stems(text: &str) -> String {
@@ -123,7 +145,7 @@ fn stem(word: &str) -> (usize, Ending) {
     let (stem, ending) = match word.as_bytes() {
         [] | [_] | [_, _] => return (word.len(), Ending::None),
         [.., b's' | b'u', b's'] => (word.as_bytes(), Ending::None),
-        [.., b'e' | b's' | b'g'] if UNSTEMMED.contains(&word) => return (word.len(), Ending::None),
+        _ if is_unstemmed(word) => return (word.len(), Ending::None),
         [stem @ .., b's'] => (stem, Ending::S),
         [.., b'e', b'e', b'd'] => (word.as_bytes(), Ending::None),
         [stem @ .., b'e', b'd'] if stem.len() >= 2 => (stem, Ending::Ed),
