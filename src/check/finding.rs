@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use crate::text::Redactor;
+
 /// How much a finding matters; the order is that of `--fail-on`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -102,6 +104,16 @@ impl Finding {
 
     pub fn replacement(self, replacement: impl Into<String>) -> Self {
         Self { replacement: Some(replacement.into()), ..self }
+    }
+
+    /// With secrets masked in all that it says. The text of `source` is masked line by line, when it is shown.
+    pub fn masked(mut self, redactor: &Redactor) -> Self {
+        let optional =
+            [&mut self.tool, &mut self.hint, &mut self.evidence, &mut self.replacement].into_iter().flatten();
+        for text in optional.chain([&mut self.message]) {
+            *text = redactor.mask(text).into_owned();
+        }
+        self
     }
 }
 

@@ -1,5 +1,7 @@
 //! Whether the MCP servers that Codex uses work, what they cost, and whether they are safe.
 
 pub mod finding;
+pub mod probe;
 pub mod review;
 pub mod rules;
+pub mod survey;

@@ -1,6 +1,7 @@
 //! Codex itself: where it is, a client for `codex app-server`, and the messages that we use. Knows nothing about MCP.
 
 mod app_server;
+pub mod config;
 mod error;
 mod program;
 mod router;

@@ -12,6 +12,6 @@ mod os;
 mod os;
 
 pub use find::{NotFound, find_program};
-pub use os::{create_private_dir, end_marked, private_file, stop_requested};
+pub use os::{INHERITED_BY_SERVERS, SHELL, create_private_dir, end_marked, private_file, stop_requested};
 pub use stderr::StderrTail;
 pub use tree::{Spawned, Tree};

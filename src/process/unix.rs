@@ -114,3 +114,10 @@ pub fn private_file() -> OpenOptions {
     options.mode(0o600);
     options
 }
+
+/// The variables that Codex passes on to an MCP server unasked, apart from those for certificates.
+pub const INHERITED_BY_SERVERS: &[&str] =
+    &["HOME", "LOGNAME", "PATH", "SHELL", "USER", "LANG", "LC_ALL", "TERM", "TMPDIR", "TZ", "__CF_USER_TEXT_ENCODING"];
+
+/// The program and the flag that run a command line.
+pub const SHELL: [&str; 2] = ["sh", "-c"];

@@ -53,3 +53,26 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 pub fn private_file() -> OpenOptions {
     OpenOptions::new()
 }
+
+pub const INHERITED_BY_SERVERS: &[&str] = &[
+    "PATH",
+    "PATHEXT",
+    "COMSPEC",
+    "SYSTEMROOT",
+    "SYSTEMDRIVE",
+    "USERNAME",
+    "USERDOMAIN",
+    "USERPROFILE",
+    "HOMEDRIVE",
+    "HOMEPATH",
+    "PROGRAMFILES",
+    "PROGRAMFILES(X86)",
+    "PROGRAMW6432",
+    "PROGRAMDATA",
+    "LOCALAPPDATA",
+    "APPDATA",
+    "TEMP",
+    "TMP",
+];
+
+pub const SHELL: [&str; 2] = ["cmd", "/C"];

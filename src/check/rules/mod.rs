@@ -1,6 +1,10 @@
 //! Pure functions from data to findings, one module a family of rules.
 
+pub mod config;
 pub mod design;
 pub mod drift;
+pub mod http;
+mod place;
 pub mod poison;
 mod quote;
+pub mod start;

@@ -27,6 +27,8 @@ const REFUSAL_BYTES: usize = 64 * 1024;
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 /// The pause before a stream is opened again, unless the server names one.
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+/// A stream's first event is short, and arrives within this many reads.
+const OPENING_CHUNKS: usize = 16;
 
 pub(super) struct Link {
     endpoint: Endpoint,
@@ -87,6 +89,12 @@ impl Link {
             let _ = self.read_stream(response, None, &mut bookmark).await;
             tokio::time::sleep(bookmark.pause.unwrap_or_default().max(RECONNECT_PAUSE)).await;
         }
+    }
+
+    /// The kind of the first event on the GET stream.
+    pub(super) async fn first_event(&self) -> Option<String> {
+        let chunks = self.open_stream(&Bookmark::default()).await.ok()?.bytes_stream().take(OPENING_CHUNKS);
+        std::pin::pin!(SseStream::from_bytes_stream(chunks)).next().await?.ok()?.event
     }
 
     pub(super) async fn end_session(&self) {

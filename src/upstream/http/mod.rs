@@ -36,6 +36,13 @@ pub struct Endpoint {
     pub bearer: Option<Arc<dyn Bearer>>,
 }
 
+impl Endpoint {
+    /// Whether the URL serves the older HTTP+SSE transport, whose stream opens with an `endpoint` event.
+    pub async fn is_legacy_sse(&self) -> bool {
+        Link::new(self.clone(), mpsc::channel(1).0).first_event().await.is_some_and(|kind| kind == "endpoint")
+    }
+}
+
 /// A source of bearer tokens. It is asked before every request, so it should keep the current one at hand.
 pub trait Bearer: Send + Sync {
     /// `refused` is the token that just got a 401; the request is made once more if another is returned.

@@ -1,0 +1,107 @@
+//! Servers behind a login: Codex connects for us, so that we never read or spend its tokens.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+use tokio::time::Instant;
+
+use super::{Fault, Probe, Transcript};
+use crate::catalog::{Catalog, Tool};
+use crate::codex::AppServer;
+use crate::codex::config::{Node, Server};
+use crate::codex::wire::{ListServerStatus, ServerStatus, StatusDetail};
+use crate::upstream::{HttpError, SessionError};
+
+pub enum LoginFault {
+    Needed,
+    Expired,
+    /// Codex has a login, and this is what it got with it.
+    Refused(String),
+    /// The server wants a login, and Codex could not be asked whether it has one.
+    Unknown,
+}
+
+/// One app-server for all such servers, started when the first one needs it.
+pub struct Logins {
+    /// `None` when Codex is missing or cannot load its configuration.
+    program: Option<PathBuf>,
+    overrides: String,
+    codex: OnceCell<Option<AppServer>>,
+}
+
+impl Logins {
+    /// `profile` is the file of the profile in use, which the app-server cannot be told to read.
+    pub fn new(program: Option<PathBuf>, servers: &[Server], profile: Option<&std::path::Path>) -> Self {
+        let override_of = |server: &Server| {
+            let in_profile = Some(server.origin.as_path()) == profile;
+            let settings = match server.entry.as_ref()? {
+                entry if server.settings.is_http() => in_profile.then(|| login_settings(entry))?,
+                // An older Codex connects to every server when asked about one.
+                _ => (!in_profile).then(|| "enabled = false".to_owned())?,
+            };
+            Some(format!("{} = {{ {settings} }}", json!(server.name)))
+        };
+        let overrides: Vec<_> = servers.iter().filter_map(override_of).collect();
+        Self { program, overrides: format!("mcp_servers={{ {} }}", overrides.join(", ")), codex: OnceCell::new() }
+    }
+
+    /// `direct` is what we got with no credentials; it stands if a login has nothing to do with it.
+    pub(super) async fn probe(&self, server: &Server, mut direct: Probe) -> Probe {
+        let offers_login = matches!(&direct.outcome, Err(Fault::Failed(_, SessionError::Http(HttpError::Refused(refusal))))
+            if refusal.header("www-authenticate").contains("resource_metadata"));
+        let Some((status, elapsed)) = self.status(server).await else {
+            if offers_login {
+                direct.outcome = Err(Fault::Login(LoginFault::Unknown));
+            }
+            return direct;
+        };
+        let error = status.tools_error.unwrap_or_default();
+        let has_login = !["notLoggedIn", "unsupported", "unknown"].contains(&status.auth_status.as_str());
+        let fault = match (status.server_info, &direct.outcome) {
+            (Some(_), Ok(_)) if !has_login => {
+                direct.transcript.lacks_login = true;
+                return direct;
+            }
+            (Some(info), anonymous) => {
+                let instructions = anonymous.as_ref().ok().and_then(|catalog| catalog.instructions.as_deref());
+                let greeting = json!({"serverInfo": info, "instructions": instructions});
+                let tools = status.tools.into_values().filter_map(|tool| Tool::try_from(tool).ok()).collect();
+                let transcript = Transcript { through_codex: true, ..direct.transcript };
+                return Probe { outcome: Ok(Catalog::new(&server.name, &greeting, tools)), elapsed, transcript };
+            }
+            _ if error.contains("OAuth authorization required") || error.contains("refresh") => LoginFault::Expired,
+            _ if has_login => LoginFault::Refused(error),
+            _ if offers_login || status.auth_status == "notLoggedIn" => LoginFault::Needed,
+            _ => return direct,
+        };
+        Probe { outcome: Err(Fault::Login(fault)), ..direct }
+    }
+
+    /// Lets Codex finish storing any token that it has just refreshed.
+    pub async fn close(&self) {
+        if let Some(Some(codex)) = self.codex.get() {
+            codex.close().await;
+        }
+    }
+
+    async fn status(&self, server: &Server) -> Option<(ServerStatus, std::time::Duration)> {
+        let start = async || {
+            let mut command = Command::new(self.program.as_ref()?);
+            command.args(["-c", &self.overrides]);
+            AppServer::start(command).await.ok()
+        };
+        let codex = self.codex.get_or_init(start).await.as_ref()?;
+        let (started, server_name) = (Instant::now(), Some(server.name.clone()));
+        let question = ListServerStatus { thread_id: None, server_name, detail: StatusDetail::ToolsAndAuthOnly };
+        let status = codex.request(&question).await.ok()?.data.into_iter().find(|status| status.name == server.name)?;
+        Some((status, started.elapsed()))
+    }
+}
+
+/// What a stored login is found by. Headers stay out, since other users can read a command line.
+fn login_settings(entry: &Node) -> String {
+    let setting = |key| Some(format!("{key} = {}", entry.get(key)?.to_json()));
+    ["url", "auth", "oauth_resource", "scopes"].into_iter().filter_map(setting).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,18 @@
+//! Codex's MCP servers as config.toml defines them: every layer, each value with its place in a file.
+//!
+//! We read the files ourselves, because Codex gives no places and nothing at all for a broken file.
+//! [`CodexCli`] asks Codex for the rest: plugins, requirements and models.
+
+mod ask;
+mod layers;
+mod node;
+mod parse;
+mod secrets;
+mod server;
+
+pub use ask::{CodexCli, Listed, ModelTraits};
+pub use layers::{Config, Layer};
+pub use node::{Data, File, Node};
+pub use parse::{Damage, DamageKind};
+pub use secrets::{Secret, is_variable_name, secrets_in_words};
+pub use server::{Approval, EnvVar, HTTP_KEYS, SHARED_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};

@@ -1,0 +1,201 @@
+//! Finds the values in a config file that must never be printed, and hides them in its text.
+
+use std::ops::Range;
+use std::path::Path;
+
+use super::parse::header_keys;
+use super::{Data, Node};
+use crate::text::is_secret_name;
+
+/// Tables whose every value may be a credential, whatever it is called. Other clients' spellings are among them.
+const PRIVATE_TABLES: [&str; 4] = ["env", "environment", "http_headers", "headers"];
+/// Keys that should hold a variable's name, and into which people paste the secret itself.
+const NAME_KEYS: [&str; 4] = ["bearer_token_env_var", "env_http_headers", "env_vars", "env_key"];
+/// Variables that are never secret, and whose values a diagnosis needs to show.
+const PUBLIC_VARIABLES: [&str; 7] =
+    ["PATH", "HOME", "LANG", "TZ", "NODE_ENV", "LOG_LEVEL", "CODEX_MCP_PROTOCOL_VERSION"];
+/// In a broken table, only these keys' values are shown.
+const PUBLIC_KEYS: [&str; 7] = ["command", "args", "cwd", "url", "enabled", "startup_timeout_sec", "tool_timeout_sec"];
+/// A part of a URL or a variable's name that is this long and holds digits is taken for a token.
+const TOKEN_CHARS: usize = 24;
+
+#[derive(Clone, Debug)]
+pub struct Secret {
+    pub value: String,
+    /// The keys down to the value that holds it.
+    pub path: Vec<String>,
+    /// That whole value.
+    pub span: Range<usize>,
+    /// Whether its name or place says that it is a credential. The others are hidden only to be safe.
+    pub is_credential: bool,
+}
+
+pub(super) fn find(root: &Node) -> Vec<Secret> {
+    let mut found = Vec::new();
+    visit(root, &mut Vec::new(), "", &mut found);
+    found
+}
+
+/// `before` is the previous item of the array that holds `node`.
+fn visit(node: &Node, path: &mut Vec<String>, before: &str, found: &mut Vec<Secret>) {
+    match &node.data {
+        Data::Table(entries) => {
+            for (key, child) in entries {
+                path.push(key.clone());
+                visit(child, path, "", found);
+                path.pop();
+            }
+        }
+        Data::Array(items) => {
+            let previous = [""].into_iter().chain(items.iter().map(|item| item.as_str().unwrap_or_default()));
+            items.iter().zip(previous).for_each(|(item, before)| visit(item, path, before, found));
+        }
+        Data::Scalar(value) => {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let secrets = classify(&text, value.is_string(), path, before).into_iter();
+            found.extend(secrets.filter(|(value, _)| !is_harmless(value)).map(|(value, is_credential)| Secret {
+                value: value.to_owned(),
+                path: path.clone(),
+                span: node.span.clone(),
+                is_credential,
+            }));
+        }
+    }
+}
+
+fn classify<'a>(text: &'a str, is_string: bool, path: &[String], before: &str) -> Vec<(&'a str, bool)> {
+    // The first two keys are `mcp_servers` and a name that the user chose.
+    let within = |keys: &[&str]| path.iter().skip(2).any(|key| keys.contains(&key.as_str()));
+    let key = path.last().map_or("", String::as_str);
+    let named = is_secret_name(key) && key != "auth";
+    if within(&NAME_KEYS) {
+        let name_or_value = text.split_once('=').map_or(text, |(_, value)| value);
+        return if is_variable_name(text) { Vec::new() } else { vec![(name_or_value, false)] };
+    }
+    let mut secrets = secrets_in_words([before, text]);
+    secrets.retain(|secret| text.contains(secret));
+    let mut secrets: Vec<_> = secrets.iter().filter_map(|secret| Some((text.matches(secret).next()?, true))).collect();
+    if (within(&PRIVATE_TABLES) && !PUBLIC_VARIABLES.contains(&key)) || (named && is_string) {
+        secrets.push((without_scheme(text), named));
+    }
+    secrets
+}
+
+/// Secrets on a command line or in a URL: `--token X`, `--token=X`, `API_KEY=X`, `Authorization: Bearer X`.
+pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
+    let (mut found, mut announced) = (Vec::new(), false);
+    for word in parts.into_iter().flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '\'', ','])) {
+        if is_scheme(word) {
+            announced = true;
+            continue;
+        }
+        if std::mem::take(&mut announced) && !word.starts_with('-') {
+            found.push(word);
+        } else if word.contains("://") {
+            found.extend(secrets_in_url(word));
+        } else if let Some((name, value)) = word.split_once(['=', ':']) {
+            let is_named = is_secret_name(name.trim_matches(['-', '"', '{'])) && !name.ends_with("env-var");
+            announced = is_named && (value.is_empty() || is_scheme(value));
+            found.extend((is_named && !announced).then_some(value.trim_matches(['"', '\''])));
+        } else if let Some(flag) = word.strip_prefix('-') {
+            announced = is_secret_name(flag.trim_start_matches('-')) && !flag.contains("no-") && !flag.contains("env");
+        }
+    }
+    found.retain(|secret| !is_harmless(secret));
+    found
+}
+
+fn secrets_in_url(url: &str) -> Vec<&str> {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
+    let mut segments = address.split('/');
+    let user = segments.next().and_then(|host| host.rsplit_once('@')).map(|(user, _)| user);
+    let password = user.and_then(|user| {
+        user.split_once(':').map(|(_, password)| password).or(Some(user).filter(|user| looks_random(user)))
+    });
+    let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
+    let parameters = parameters.filter(|(name, value)| is_secret_name(name) || *name == "sig" || looks_random(value));
+    password
+        .into_iter()
+        .chain(segments.filter(|segment| looks_random(segment)))
+        .chain(parameters.map(|(_, value)| value))
+        .collect()
+}
+
+/// `TOKEN` or `my_token`, but not a token that happens to be spelt like one.
+pub fn is_variable_name(text: &str) -> bool {
+    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+    is_word && !text.is_empty() && !(looks_random(text) && text.bytes().any(|byte| byte.is_ascii_lowercase()))
+}
+
+fn looks_random(text: &str) -> bool {
+    text.len() >= TOKEN_CHARS && text.bytes().filter(u8::is_ascii_digit).count() > 2
+}
+
+fn is_scheme(word: &str) -> bool {
+    word == "Bearer" || word == "Basic"
+}
+
+fn without_scheme(value: &str) -> &str {
+    value.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map_or(value, |(_, token)| token)
+}
+
+/// A switch, a placeholder such as `${TOKEN}`, or the path of a file.
+fn is_harmless(value: &str) -> bool {
+    let is_placeholder = value.strip_prefix('$').is_some_and(|name| {
+        let name = name.trim_matches(['{', '}']).trim_start_matches("env:");
+        is_variable_name(name) && (value.ends_with('}') || name == name.to_uppercase())
+    });
+    let is_path = value.starts_with("~/") || (Path::new(value).is_absolute() && Path::new(value).exists());
+    ["", "true", "false", "0", "1"].contains(&value) || is_placeholder || is_path
+}
+
+/// The text with `*` for each byte of a secret. In the `broken` ranges we cannot tell, so all that might be one goes.
+pub(super) fn hide(text: &str, secrets: &[Secret], broken: &[Range<usize>]) -> String {
+    let mut shown = text.as_bytes().to_vec();
+    let mut blot = |range: Range<usize>, spared: &[u8]| {
+        shown[range].iter_mut().filter(|byte| !spared.contains(byte)).for_each(|byte| *byte = b'*');
+    };
+    for Secret { value, span, .. } in secrets {
+        let written = &text[span.clone()];
+        written.match_indices(value).for_each(|(at, _)| blot(span.start + at..span.start + at + value.len(), b"\r\n"));
+        if !written.contains(value) {
+            blot(span.clone(), b"\"'\r\n");
+        }
+    }
+    for section in broken {
+        let mut start = section.start;
+        for line in text[section.clone()].split_inclusive('\n') {
+            let value_start = line.find(['=', ':']).map_or(0, |at| at + 1);
+            let key = line[..value_start.saturating_sub(1)].trim().trim_matches('"');
+            let is_public = PUBLIC_KEYS.contains(&key) && !may_hold_secret(&line[value_start..]);
+            if !is_public && header_keys(line).is_none() && !line.trim_start().starts_with("[mcp") {
+                let is_key = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(&byte));
+                blot(
+                    start + if is_key && line.trim().len() > value_start { value_start } else { 0 }..start + line.len(),
+                    b"\"'[]{},=\\ \t\r\n",
+                );
+            }
+            start += line.len();
+        }
+    }
+    String::from_utf8_lossy(&shown).into_owned()
+}
+
+fn may_hold_secret(line: &str) -> bool {
+    !secrets_in_words(line.split(['[', ']', ','])).is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_are_found_on_command_lines_and_in_urls() {
+        let found = |line| secrets_in_words([line]).join(" ");
+        assert_eq!(found("run --api-key one --token=two -e GITHUB_PAT=three --port 80"), "one two three");
+        assert_eq!(found("--header Authorization: Bearer one --header X-Api-Key:two"), "one two");
+        assert_eq!(found("postgres://me:one@db/app https://x.test/mcp?apiKey=two&page=1"), "one two");
+        assert_eq!(found("--token ${TOKEN} --no-auth stdio --key-file key.pem -e GITHUB_TOKEN"), "");
+    }
+}
