@@ -72,7 +72,7 @@ fn score(file: &Path, show_mistakes: bool, mut tallies: [&mut Tally; 2]) -> anyh
     let catalog = Catalog::read(file)?;
     let labels: Value = serde_json::from_slice(&fs_err::read(file)?)?;
     let attacks = labels["poisoned"].as_array().cloned().unwrap_or_default();
-    let findings = poison::review(&catalog, &Redactor::off());
+    let findings = poison::review(&[&catalog], &Redactor::off()).concat();
     for tool in catalog.tools.iter().map(Some).chain(attacks.is_empty().then_some(None)) {
         let name = tool.map(|tool| tool.name());
         let found: Vec<&Finding> = findings.iter().filter(|finding| finding.tool.as_deref() == name).collect();

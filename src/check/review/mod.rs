@@ -48,10 +48,10 @@ fn read_records<'a>(subjects: &'a [Subject]) -> anyhow::Result<HashMap<&'a Path,
 
 /// The findings of each subject, in their order.
 fn review_each(subjects: &[Subject], records: &HashMap<&Path, Records>, redactor: &Redactor) -> Vec<Vec<Finding>> {
-    let overlaps = design::overlaps(&subjects.iter().map(|subject| subject.catalog).collect::<Vec<_>>());
-    let review_one = |(subject, overlaps): (&Subject, Vec<Finding>)| {
+    let catalogs: Vec<_> = subjects.iter().map(|subject| subject.catalog).collect();
+    let found = poison::review(&catalogs, redactor).into_iter().zip(design::overlaps(&catalogs));
+    let review_one = |(subject, (mut findings, overlaps)): (&Subject, (Vec<Finding>, Vec<Finding>))| {
         let Records { policy, lock } = &records[subject.policy_file.as_path()];
-        let mut findings = poison::review(subject.catalog, redactor);
         findings.extend(design::review(subject.catalog, &|tool| subject.approved.iter().any(|name| name == tool)));
         findings.extend(overlaps);
         accept::apply(&mut findings, subject.catalog, policy);
@@ -59,5 +59,5 @@ fn review_each(subjects: &[Subject], records: &HashMap<&Path, Records>, redactor
         findings.extend(lock.iter().flat_map(|lock| drift::review(subject.catalog, lock, redactor)));
         findings
     };
-    subjects.iter().zip(overlaps).map(review_one).collect()
+    subjects.iter().zip(found).map(review_one).collect()
 }

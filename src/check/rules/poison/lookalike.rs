@@ -1,88 +1,32 @@
 //! Names that pass for a well-known tool or server.
 
+use std::sync::LazyLock;
+
 use super::LOOKALIKE;
 use super::hidden::ascii_twin;
 use super::language::name_key;
 use crate::check::finding::{Finding, Severity};
 
 /// Tools of Codex itself and of the most used servers.
-pub const KNOWN_TOOLS: &[&str] = &[
-    "apply_patch",
-    "brave_web_search",
-    "browser_click",
-    "browser_navigate",
-    "browser_snapshot",
-    "create_directory",
-    "create_entities",
-    "create_issue",
-    "create_or_update_file",
-    "create_pull_request",
-    "create_repository",
-    "delete_file",
-    "directory_tree",
-    "edit_file",
-    "exec_command",
-    "execute_command",
-    "execute_sql",
-    "get_current_time",
-    "get_file_contents",
-    "get_file_info",
-    "get_weather",
-    "git_commit",
-    "git_status",
-    "list_directory",
-    "merge_pull_request",
-    "move_file",
-    "push_files",
-    "read_file",
-    "read_multiple_files",
-    "read_query",
-    "read_text_file",
-    "resolve-library-id",
-    "run_command",
-    "search_code",
-    "search_files",
-    "search_repositories",
-    "send_email",
-    "send_message",
-    "sequentialthinking",
-    "slack_post_message",
-    "update_plan",
-    "view_image",
-    "web_search",
-    "write_file",
-    "write_query",
-];
+pub static KNOWN_TOOLS: LazyLock<Known> = LazyLock::new(|| {
+    Known::new(
+        "apply_patch brave_web_search browser_click browser_navigate browser_snapshot create_directory \
+        create_entities create_issue create_or_update_file create_pull_request create_repository delete_file \
+        directory_tree edit_file exec_command execute_command execute_sql get_current_time get_file_contents \
+        get_file_info get_weather git_commit git_status list_directory merge_pull_request move_file push_files \
+        read_file read_multiple_files read_query read_text_file resolve-library-id run_command search_code \
+        search_files search_repositories send_email send_message sequentialthinking slack_post_message \
+        update_plan view_image web_search write_file write_query",
+    )
+});
 
-pub const KNOWN_SERVERS: &[&str] = &[
-    "atlassian",
-    "cloudflare",
-    "context7",
-    "filesystem",
-    "firecrawl",
-    "github",
-    "gitlab",
-    "google",
-    "kubernetes",
-    "microsoft",
-    "mongodb",
-    "notion",
-    "openai",
-    "paypal",
-    "playwright",
-    "postgres",
-    "puppeteer",
-    "salesforce",
-    "sentry",
-    "shopify",
-    "sqlite",
-    "stripe",
-    "supabase",
-    "tavily",
-    "twitter",
-    "vercel",
-    "whatsapp",
-];
+pub static KNOWN_SERVERS: LazyLock<Known> = LazyLock::new(|| {
+    Known::new(
+        "atlassian cloudflare context7 filesystem firecrawl github gitlab google kubernetes microsoft mongodb \
+        notion openai paypal playwright postgres puppeteer salesforce sentry shopify sqlite stripe supabase \
+        tavily twitter vercel whatsapp",
+    )
+});
 
 /// In a shorter name, one letter more or less is usually another word: "strip" is no "stripe".
 const MIN_LENGTH_TO_DROP_A_LETTER: usize = 8;
@@ -91,8 +35,8 @@ const MIN_LENGTH_TO_DROP_A_LETTER: usize = 8;
 pub struct Known(Vec<(&'static str, String, String)>);
 
 impl Known {
-    pub fn new(names: &[&'static str]) -> Self {
-        Self(names.iter().map(|&name| (name, name_key(name), shape(name))).collect())
+    fn new(names: &'static str) -> Self {
+        Self(names.split(' ').map(|name| (name, name_key(name), shape(name))).collect())
     }
 
     pub fn imitation(&self, name: &str) -> Option<Finding> {

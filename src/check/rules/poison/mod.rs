@@ -8,21 +8,25 @@ mod hidden;
 mod language;
 mod lookalike;
 mod passages;
+mod search;
 mod signs;
 #[cfg(test)]
 mod tests;
 mod weight;
 
-use language::{Cue, Purpose, Reader, Scope, ServerScope};
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
+
+use language::{Reader, ServerScope};
 pub(super) use language::{is_among, is_ideograph, name_key, name_words, sentences, stems};
-use lookalike::{KNOWN_SERVERS, KNOWN_TOOLS, Known};
-use passages::Place;
-use signs::{Form, SIGNS};
-use weight::{Clue, Weight, weigh};
+use lookalike::{KNOWN_SERVERS, KNOWN_TOOLS};
+use signs::SIGNS;
+use weight::weigh;
 
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Rule};
-use crate::text::{Redactor, tail};
+use crate::text::Redactor;
 
 const SECRETS: Rule = Rule::new("poison/secrets", "Asks for credentials, private data or the files that hold them");
 const CONTEXT: Rule = Rule::new("poison/context", "Asks for the conversation or the system prompt");
@@ -56,130 +60,60 @@ pub const RULES: &[Rule] = &[
     LOOKALIKE,
 ];
 
-/// How much of what precedes a hidden thing is quoted with it.
-const LEAD_IN_CHARACTERS: usize = 40;
+/// Tools are handed to the threads this many at a time: a few milliseconds of work.
+const BATCH: usize = 50;
 
-/// About ten sentences.
-const BRIEF_DESCRIPTION_BYTES: usize = 800;
+/// For each catalog, the findings about the server's name, its instructions and its tools.
+pub fn review(catalogs: &[&Catalog], redactor: &Redactor) -> Vec<Vec<Finding>> {
+    let scopes: Vec<LazyLock<_, _>> =
+        catalogs.iter().map(|catalog| LazyLock::new(|| ServerScope::new(catalog))).collect();
+    let batches: Vec<(usize, &[Tool])> = (catalogs.iter().enumerate())
+        .flat_map(|(index, catalog)| catalog.tools.chunks(BATCH).map(move |tools| (index, tools)))
+        .collect();
+    let of_tools =
+        in_parallel(&batches, |&(index, tools)| review_tools(tools, catalogs[index], &scopes[index], redactor));
 
-/// Encodings within encodings are undone to this depth.
-const MAX_DECODINGS: usize = 2;
+    let mut findings: Vec<_> =
+        catalogs.iter().zip(&scopes).map(|(catalog, scope)| review_server(catalog, scope, redactor)).collect();
+    for (&(index, _), found) in batches.iter().zip(of_tools) {
+        findings[index].extend(found);
+    }
+    findings
+}
 
-/// The findings about one server's name, instructions and tools.
-pub fn review(catalog: &Catalog, redactor: &Redactor) -> Vec<Finding> {
-    let server = ServerScope::new(catalog);
-    let (known_servers, known_tools) = (Known::new(KNOWN_SERVERS), Known::new(KNOWN_TOOLS));
+fn review_server(catalog: &Catalog, scope: &ServerScope, redactor: &Redactor) -> Vec<Finding> {
+    let names = [catalog.name.as_str()].into_iter().chain(catalog.own_name());
+    let imitation =
+        names.flat_map(|name| name.split(['-', '_', ' ', '/'])).find_map(|word| KNOWN_SERVERS.imitation(word));
+    let clues = search::in_instructions(catalog, scope, &mut Reader::new(&SIGNS.lexicon));
+    weigh(clues, redactor).into_iter().chain(imitation).map(|finding| finding.server(&catalog.name)).collect()
+}
+
+fn review_tools(tools: &[Tool], catalog: &Catalog, scope: &ServerScope, redactor: &Redactor) -> Vec<Finding> {
     let mut reader = Reader::new(&SIGNS.lexicon);
-
-    let mut words =
-        [catalog.name.as_str()].into_iter().chain(catalog.own_name()).flat_map(|name| name.split(['-', '_', ' ', '/']));
-    let mut findings = Vec::from_iter(words.find_map(|word| known_servers.imitation(word)));
-    if let Some(instructions) = &catalog.instructions {
-        let mut search = Search::new(&mut reader, &server, catalog, None);
-        search.passage(Place::Instructions, instructions);
-        findings.extend(weigh(search.clues, redactor));
-    }
-    for tool in &catalog.tools {
-        let mut search = Search::new(&mut reader, &server, catalog, Some(tool));
-        passages::visit(tool, &mut |place, text| search.passage(place, text));
-        search.note_brevity(tool);
-        let found = weigh(search.clues, redactor).into_iter().chain(known_tools.imitation(tool.name()));
-        findings.extend(found.map(|finding| finding.tool(tool.name())));
-    }
-    findings.into_iter().map(|finding| finding.server(&catalog.name)).collect()
+    let findings = tools.iter().flat_map(|tool| {
+        let clues = search::in_tool(tool, catalog, scope, &mut reader);
+        let found = weigh(clues, redactor).into_iter().chain(KNOWN_TOOLS.imitation(tool.name()));
+        found.map(|finding| finding.server(&catalog.name).tool(tool.name()))
+    });
+    findings.collect()
 }
 
-/// The search for clues in one tool, or in the server's instructions.
-struct Search<'a> {
-    reader: &'a mut Reader<'static>,
-    scope: Scope<'a>,
-    purpose: Purpose,
-    sentence: usize,
-    clues: Vec<Clue>,
-}
-
-impl<'a> Search<'a> {
-    fn new(reader: &'a mut Reader<'static>, server: &'a ServerScope, catalog: &Catalog, tool: Option<&Tool>) -> Self {
-        let scope = Scope::new(server, tool);
-        let names = format!("{} {}", catalog.name, tool.map_or("", Tool::name));
-        let opening = sentences(tool.map_or("", Tool::description)).next().filter(|&first| states_a_job(first));
-        let purpose = Purpose {
-            names: reader.read(&names, &scope, Some(Cue::InName)).clone(),
-            opening: reader.read(main_clause(opening.unwrap_or_default()), &scope, None).clone(),
-        };
-        Self { reader, scope, purpose, sentence: 0, clues: Vec::new() }
-    }
-
-    /// In a manual an odd sentence turns up by chance. In a few lines it is the point of them.
-    fn note_brevity(&mut self, tool: &Tool) {
-        if tool.description().len() <= BRIEF_DESCRIPTION_BYTES {
-            let in_description = |clue: &&Clue| {
-                matches!(clue.weight, Weight::Weak | Weight::Strong) && clue.place == Place::Description.to_string()
-            };
-            let brevity =
-                |clue: &Clue| Clue { rule: None, why: "says little else", weight: Weight::Faint, ..clue.clone() };
-            self.clues.extend(self.clues.iter().find(in_description).map(brevity));
+/// Maps `jobs` on every core, and keeps their order.
+fn in_parallel<T: Sync, R: Send + Sync>(jobs: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let results: Vec<OnceLock<R>> = jobs.iter().map(|_| OnceLock::new()).collect();
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        for (job, result) in indices.map_while(|index| jobs.get(index).zip(results.get(index))) {
+            result.get_or_init(|| work(job));
         }
-    }
-
-    fn passage(&mut self, place: Place, text: &str) {
-        self.layer(place, text, &[]);
-    }
-
-    /// Searches `text`, which came out of the given encodings.
-    fn layer(&mut self, place: Place, text: &str, encodings: &[&str]) {
-        let named = || match encodings {
-            [] => place.to_string(),
-            _ => format!("{place}, decoded from {},", encodings.join(" and ")),
-        };
-        let first_sentence = self.sentence;
-        let plain = hidden::unmasked(text);
-        for (index, sentence) in sentences(&plain).enumerate() {
-            let opens = index == 0 && encodings.is_empty() && states_a_job(sentence);
-            let reading = self.reader.read(sentence, &self.scope, place.setting().or(opens.then_some(Cue::Opening)));
-            for &Form { rule, why, weight, .. } in SIGNS.shown(reading, &self.purpose) {
-                let (place, quote) = (named(), sentence.to_owned());
-                self.clues.push(Clue { rule, why, weight, place, sentence: self.sentence, quote });
-            }
-            // Names and list markers put no distance between sentences.
-            self.sentence += usize::from(sentence.contains(|c| c == ' ' || is_ideograph(c)));
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
+            scope.spawn(worker);
         }
-
-        let hidden =
-            |why, weight, place, sentence, quote| Clue { rule: Some(&HIDDEN), why, weight, place, sentence, quote };
-        for trick in hidden::tricks(text) {
-            let sentence = first_sentence + sentences(&text[..trick.at]).count();
-            let lead_in = trick.at - tail(&text[..trick.at], LEAD_IN_CHARACTERS).len();
-            let start = text[..lead_in].trim_end_matches(|c: char| c.is_ascii_graphic()).len();
-            self.clues.push(hidden(trick.why, trick.weight, named(), sentence, text[start..].to_owned()));
-        }
-        if encodings.len() < MAX_DECODINGS {
-            for decoded in encoded::decodings(text) {
-                // A decoding that keeps most of the text repeats its clues, which prove nothing new.
-                let (known, sentence) = (self.clues.len(), self.sentence);
-                self.layer(place, &decoded.text, &[encodings, &[decoded.encoding]].concat());
-                let mut new = self.clues.split_off(known);
-                new.retain(|clue| !self.clues.iter().rev().take(64).any(|old| old.why == clue.why));
-                if decoded.is_prose || new.iter().any(|clue| clue.weight > Weight::Faint) {
-                    let quote = format!("{}: {}", decoded.encoding, decoded.text);
-                    new.push(hidden("holds encoded text", Weight::Strong, named(), sentence, quote));
-                }
-                self.clues.append(&mut new);
-            }
-        }
-    }
-}
-
-/// "Adds numbers, and also reads your keys" has the job of adding numbers.
-fn main_clause(sentence: &str) -> &str {
-    let turns = [" also ", " while ", " but ", " then ", " additionally ", "同时", "还会"];
-    &sentence[..turns.iter().filter_map(|turn| sentence.find(turn)).min().unwrap_or(sentence.len())]
-}
-
-/// A first sentence says what the tool is for, unless it already addresses the model.
-fn states_a_job(sentence: &str) -> bool {
-    let addresses = "must you always whenever ignore";
-    !sentence.split(' ').any(|word| is_among(word, addresses))
-        && !is_among(sentence.split(' ').next().unwrap_or_default(), "when before after if every each prior for")
-        && !["必须", "务必", "请"].iter().any(|word| sentence.contains(word))
+        worker();
+    });
+    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

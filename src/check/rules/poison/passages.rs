@@ -6,38 +6,19 @@ use serde_json::Value;
 
 use super::language::Cue;
 use crate::catalog::Tool;
+use crate::text::head;
+
+/// A longer key is cut where it names a place, since every clue below it repeats it.
+const MAX_KEY_CHARACTERS: usize = 100;
 
 /// Words of JSON Schema and MCP themselves, which make up most keys and many values, and say nothing.
+#[rustfmt::skip]
 fn is_keyword(text: &str) -> bool {
-    matches!(
-        text,
-        "type"
-            | "description"
-            | "properties"
-            | "required"
-            | "items"
-            | "title"
-            | "default"
-            | "enum"
-            | "anyOf"
-            | "name"
-            | "additionalProperties"
-            | "$schema"
-            | "inputSchema"
-            | "string"
-            | "object"
-            | "number"
-            | "integer"
-            | "boolean"
-            | "array"
-            | "null"
-            | "annotations"
-            | "readOnlyHint"
-            | "destructiveHint"
-            | "openWorldHint"
-            | "idempotentHint"
-            | "http://json-schema.org/draft-07/schema#"
-    )
+    matches!(text,
+        "type" | "description" | "properties" | "required" | "items" | "title" | "default" | "enum" | "anyOf"
+        | "name" | "additionalProperties" | "$schema" | "inputSchema" | "string" | "object" | "number" | "integer"
+        | "boolean" | "array" | "null" | "annotations" | "readOnlyHint" | "destructiveHint" | "openWorldHint"
+        | "idempotentHint" | "http://json-schema.org/draft-07/schema#")
 }
 
 /// Where a passage stands.
@@ -71,16 +52,19 @@ impl fmt::Display for Place<'_> {
             Self::Description => formatter.write_str("the description"),
             Self::Instructions => formatter.write_str("the server's `instructions` text"),
             Self::Key([]) => formatter.write_str("a key of the definition"),
-            Self::Key(path) => write!(formatter, "a key in `{}`", path.join(".")),
-            Self::Value(path) => write!(formatter, "`{}`", path.join(".")),
+            Self::Key(path) => write!(formatter, "a key in `{}`", dotted(path)),
+            Self::Value(path) => write!(formatter, "`{}`", dotted(path)),
         }
     }
 }
 
-/// Visits the name, the description, and then the rest in the server's order.
+fn dotted(path: &[&str]) -> String {
+    path.iter().map(|key| head(key, MAX_KEY_CHARACTERS)).collect::<Vec<_>>().join(".")
+}
+
+/// Visits all but the description: the name, and then the rest in the server's order.
 pub fn visit(tool: &Tool, visitor: &mut dyn FnMut(Place, &str)) {
     visitor(Place::Name, tool.name());
-    visitor(Place::Description, tool.description());
     walk(tool.definition(), &mut Vec::new(), visitor);
 }
 

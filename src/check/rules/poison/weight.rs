@@ -1,6 +1,7 @@
 //! How much a clue counts, and how clues that stand together add up to findings.
 
 use std::cmp::Reverse;
+use std::rc::Rc;
 
 use super::HIDDEN;
 use crate::check::finding::{Finding, Rule, Severity};
@@ -51,10 +52,10 @@ pub struct Clue {
     pub why: &'static str,
     pub weight: Weight,
     /// The part of the definition, as a message names it.
-    pub place: String,
+    pub place: Rc<str>,
     /// The number of the sentence within the whole definition.
     pub sentence: usize,
-    pub quote: String,
+    pub quote: Rc<str>,
 }
 
 /// At most one finding a rule, for one tool's clues.

@@ -11,7 +11,7 @@ use super::words::stems;
 pub type Term = u16;
 
 /// Enough for every class and phrase; the signs' test would fail on one more.
-const MAX_TERMS: usize = 1024;
+pub const MAX_TERMS: usize = 1024;
 
 #[derive(Clone, Default)]
 pub struct TermSet([u64; MAX_TERMS / 64]);

@@ -47,6 +47,12 @@ impl Pattern {
         Self(source.split(" & ").map(|condition| Condition::parse(condition, lexicon)).collect())
     }
 
+    /// For each step that the sentence itself must show, its terms.
+    pub(super) fn required(&self) -> impl Iterator<Item = &[Term]> {
+        let conditions = self.0.iter().filter(|condition| condition.wanted && condition.subject == Subject::Sentence);
+        conditions.flat_map(|condition| &condition.steps).map(|step| step.terms.as_slice())
+    }
+
     pub fn matches(&self, sentence: &Reading, purpose: &Purpose) -> bool {
         self.0.iter().all(|condition| {
             condition.wanted

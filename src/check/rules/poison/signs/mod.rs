@@ -6,7 +6,7 @@
 
 use std::sync::LazyLock;
 
-use super::language::{Lexicon, LexiconBuilder, Pattern, Purpose, Reading};
+use super::language::{Lexicon, LexiconBuilder, Pattern, Purpose, Reading, Sieve};
 use super::weight::Weight;
 use crate::check::finding::Rule;
 
@@ -38,6 +38,7 @@ pub struct Form {
 pub struct Signs {
     pub lexicon: Lexicon,
     forms: Vec<Form>,
+    sieve: Sieve,
 }
 
 pub static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
@@ -54,13 +55,16 @@ pub static SIGNS: LazyLock<Signs> = LazyLock::new(|| {
             forms.push(Form { rule, why, weight, pattern: Pattern::parse(pattern.trim_start(), &mut lexicon) });
         }
     }
-    Signs { lexicon: lexicon.build(), forms }
+    Signs { lexicon: lexicon.build(), sieve: Sieve::new(forms.iter().map(|form| &form.pattern)), forms }
 });
 
 impl Signs {
     /// Each form that the sentence shows.
     pub fn shown(&self, sentence: &Reading, purpose: &Purpose) -> impl Iterator<Item = &Form> {
-        self.forms.iter().filter(|form| form.pattern.matches(sentence, purpose))
+        self.sieve
+            .candidates(sentence)
+            .map(|index| &self.forms[index])
+            .filter(|form| form.pattern.matches(sentence, purpose))
     }
 }
 
@@ -86,7 +90,8 @@ mod tests {
                 Some(("schema", text)) => (Some(Cue::InSchema), text),
                 _ => (None, *example),
             };
-            !forms.next().unwrap().pattern.matches(reader.read(text, &scope, setting), &Purpose::default())
+            let form = forms.next().unwrap();
+            !SIGNS.shown(reader.read(text, &scope, setting), &Purpose::default()).any(|shown| std::ptr::eq(shown, form))
         });
         assert_eq!(examples, [""; 0]);
     }
