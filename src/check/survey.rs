@@ -46,6 +46,8 @@ pub struct Examined {
     pub server: Server,
     /// `None` for a server that was not started.
     pub probe: Option<Probe>,
+    /// A mistake in its entry keeps Codex from trying it.
+    pub is_unsound: bool,
 }
 
 /// Told a server's name when its probe begins and ends.
@@ -112,9 +114,9 @@ impl Inventory {
     /// Starts every server that Codex would. Dropping the future ends them all.
     pub async fn probe(self, progress: &dyn Progress) -> Survey {
         let examine = async |server: &Server| {
-            let is_tried = server.standing == Standing::Enabled && !self.unsound.contains(&server.name);
-            let mut examined = Examined { server: server.clone(), probe: None };
-            if is_tried {
+            let is_unsound = self.unsound.contains(&server.name);
+            let mut examined = Examined { server: server.clone(), probe: None, is_unsound };
+            if server.standing == Standing::Enabled && !is_unsound {
                 progress.started(&server.name);
                 examined.probe = Some(probe(server, &self.config.cwd, &self.logins).await);
                 progress.finished(&server.name);

@@ -1,6 +1,8 @@
 //! The command line: one file a command, and the only code that prints for people.
 #![expect(clippy::print_stderr, reason = "this module is the one that talks to people")]
 
+mod check;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -16,7 +18,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// Start, diagnose, price and review the MCP servers that Codex is configured with
+    Check(check::Arguments),
+}
 
 pub fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
@@ -28,6 +33,6 @@ pub fn main() -> ExitCode {
 fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         None => anyhow::bail!("no command given; see `codex-link --help`"),
-        Some(command) => match command {},
+        Some(Command::Check(arguments)) => check::run(arguments),
     }
 }

@@ -1,0 +1,127 @@
+//! `codex-link check`.
+
+pub(super) mod findings;
+pub(super) mod progress;
+mod table;
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use self::progress::Waiting;
+use crate::catalog::Catalog;
+use crate::check::finding::Severity;
+use crate::check::report::{Pricing, Report};
+use crate::check::survey::Inventory;
+use crate::codex::config::{CodexCli, Config, ModelTraits};
+use crate::process::stop_requested;
+use crate::text::{Redactor, preload_tokens, printable};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The servers to check; all of them by default
+    #[arg(value_name = "NAME", conflicts_with = "catalog")]
+    names: Vec<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Exit with status 1 if a finding is at least this severe
+    #[arg(long, value_name = "SEVERITY", default_value = "high")]
+    fail_on: Severity,
+    /// Price the tools for this model instead of the configured one
+    #[arg(long, short)]
+    model: Option<String>,
+    /// Add this Codex profile's settings, as `codex --profile` does
+    #[arg(long, short, conflicts_with = "catalog")]
+    profile: Option<String>,
+    /// Count no tokens
+    #[arg(long)]
+    no_cost: bool,
+    /// Review saved tool lists instead, and start no server
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    catalog: Vec<PathBuf>,
+    /// Show low findings in full, and every tool with its cost
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    if !arguments.no_cost {
+        preload_tokens();
+    }
+    let (report, redactor) = until_stopped(async {
+        if arguments.catalog.is_empty() { check_servers(&arguments).await } else { check_catalogs(&arguments).await }
+    })?;
+    let text = if arguments.json {
+        json(&report)?
+    } else {
+        let in_full = if arguments.verbose { Severity::Low } else { arguments.fail_on.min(Severity::Medium) };
+        let parts = [
+            table::render(&report, arguments.verbose),
+            findings::render(&report.findings, &redactor, in_full),
+            table::summary(&report),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    };
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::from(u8::from(report.reaches(arguments.fail_on)))),
+    }
+}
+
+/// Runs `work`, unless Ctrl-C comes first. Either way, the servers that it started are gone afterwards.
+pub(super) fn until_stopped<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(async {
+        let stop = stop_requested()?;
+        tokio::select! {
+            outcome = work => outcome,
+            () = stop => anyhow::bail!("interrupted"),
+        }
+    });
+    // A name lookup that hangs cannot be cancelled, and must not hold up the exit.
+    runtime.shutdown_background();
+    outcome
+}
+
+async fn check_servers(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
+    let inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
+    let (codex, config) = (inventory.codex.clone(), inventory.config.clone());
+    let model = CodexCli::model(codex.as_ref(), Some(&config), arguments.model.as_deref());
+    let (survey, model) = tokio::join!(Waiting::show(async |progress| inventory.probe(progress).await), model);
+    let report = Report::of_survey(&survey, &Pricing { model, counts_tokens: !arguments.no_cost })?;
+    Ok((report, survey.redactor))
+}
+
+async fn check_catalogs(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
+    let read = |file: &PathBuf| Ok((file.clone(), Catalog::read(file)?));
+    let catalogs = arguments.catalog.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut model = ModelTraits::default();
+    if !arguments.no_cost {
+        let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, None);
+        let named = arguments.model.as_deref().or(config.text("model"));
+        model = CodexCli::model(named.and_then(|_| CodexCli::find(None).ok()).as_ref(), Some(&config), named).await;
+    }
+    let redactor = Redactor::new([""; 0]);
+    let report = Report::of_catalogs(&catalogs, &Pricing { model, counts_tokens: !arguments.no_cost }, &redactor)?;
+    Ok((report, redactor))
+}
+
+/// JSON may hold invisible and direction-changing characters as they are; escaped, they cannot drive a terminal.
+fn json(report: &Report) -> anyhow::Result<String> {
+    let mut text = String::new();
+    for piece in serde_json::to_string_pretty(report)?.split_inclusive(|letter| letter > '~') {
+        match piece
+            .char_indices()
+            .next_back()
+            .filter(|(at, last)| *last > '~' && printable(&piece[*at..]) != piece[*at..])
+        {
+            Some((at, _)) => {
+                text.push_str(&piece[..at]);
+                text.extend(piece[at..].encode_utf16().map(|unit| format!("\\u{unit:04x}")));
+            }
+            None => text.push_str(piece),
+        }
+    }
+    Ok(text + "\n")
+}
