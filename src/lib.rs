@@ -8,6 +8,7 @@ pub mod check;
 pub mod cli;
 pub mod codex;
 pub mod disk;
+pub mod guard;
 pub mod policy;
 pub mod process;
 pub mod rpc;

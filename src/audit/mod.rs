@@ -3,6 +3,7 @@
 mod files;
 mod reader;
 mod record;
+mod stats;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -10,4 +11,5 @@ mod writer;
 pub use files::FOLDER;
 pub use reader::{Entry, Reader};
 pub use record::{ErrorType, MAX_INPUT_BYTES, Record, Status};
+pub use stats::{ServerStats, Tally, ToolStats};
 pub use writer::Writer;

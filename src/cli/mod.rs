@@ -2,6 +2,8 @@
 #![expect(clippy::print_stderr, reason = "this module is the one that talks to people")]
 
 mod check;
+mod guard;
+mod log;
 
 use std::process::ExitCode;
 
@@ -21,6 +23,10 @@ struct Cli {
 enum Command {
     /// Start, diagnose, price and review the MCP servers that Codex is configured with
     Check(check::Arguments),
+    /// Stand between an MCP client and one server, and enforce a policy. `wrap` sets this up
+    Guard(Box<crate::policy::Guarded>),
+    /// Read the audit trail of `serve` and `guard`
+    Log(log::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -34,5 +40,7 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
     match cli.command {
         None => anyhow::bail!("no command given; see `codex-link --help`"),
         Some(Command::Check(arguments)) => check::run(arguments),
+        Some(Command::Guard(guarded)) => guard::run(*guarded),
+        Some(Command::Log(arguments)) => log::run(arguments),
     }
 }

@@ -1,8 +1,10 @@
 //! `codex-link.toml`: what each tool may do, and which findings were reviewed. Decides, and enforces nothing.
 
 mod accept;
+mod guarded;
 mod parse;
 mod rules;
+mod sandbox;
 #[cfg(test)]
 mod tests;
 mod tier;
@@ -15,11 +17,15 @@ use std::time::Duration;
 use anyhow::Context;
 
 pub use accept::{Accepted, quoted};
+pub use guarded::{CLIENT_SECRET_VARIABLE, Guarded};
 pub use rules::{ArgumentRule, Limits, Verdict};
 pub use tier::{Action, Sandbox, Tier};
 
 /// The policy's name; it sits beside the config.toml that defines its servers.
 pub const POLICY_FILE: &str = "codex-link.toml";
+
+/// The one tool that `guard` adds to a server that has a budget.
+pub const PAGER_TOOL: &str = "codex_link_read_more";
 
 /// A file without a `version` key has format 1.
 pub const FORMAT_VERSION: i64 = 1;

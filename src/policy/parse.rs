@@ -112,7 +112,7 @@ fn tool(line: Entry, text: &str) -> Parsed<ToolRule> {
         match entry.key {
             "tier" => rule.tier = Some(entry.word("tier", Tier::ALL)?),
             "action" => rule.action = Some(entry.word("action", Action::ALL)?),
-            "deny_if" => deny_if(entry, "", text, &mut rule.deny_if)?,
+            "deny_if" => deny_if(entry, "", text, &mut rule)?,
             _ => limit(entry, &mut rule.limits, &["tier", "action", "deny_if"]).map_err(|mut mistake| {
                 if line.item.as_table_like().is_some_and(TableLike::is_dotted) {
                     mistake.message +=
@@ -125,11 +125,11 @@ fn tool(line: Entry, text: &str) -> Parsed<ToolRule> {
     Ok(rule)
 }
 
-fn deny_if(table: Entry, prefix: &str, text: &str, rules: &mut Vec<ArgumentRule>) -> Parsed<()> {
+fn deny_if(table: Entry, prefix: &str, text: &str, rule: &mut ToolRule) -> Parsed<()> {
     for entry in table.table()? {
         let argument = format!("{prefix}{}", entry.key);
         if entry.item.is_table_like() {
-            deny_if(entry, &format!("{argument}."), text, rules)?;
+            deny_if(entry, &format!("{argument}."), text, rule)?;
             continue;
         }
         let patterns: Vec<_> = match entry.item.as_array() {
@@ -142,7 +142,8 @@ fn deny_if(table: Entry, prefix: &str, text: &str, rules: &mut Vec<ArgumentRule>
                 return entry.fail("between double quotes `\\b` is a backspace; put the pattern in single quotes");
             }
             let pattern = Regex::new(pattern).or_else(|error| entry.fail(error.to_string()))?;
-            rules.push(ArgumentRule { argument: argument.clone(), pattern, line: line_number(text, entry.offset) });
+            let (argument, tool) = (argument.clone(), rule.key.clone());
+            rule.deny_if.push(ArgumentRule { argument, pattern, tool, line: line_number(text, entry.offset) });
         }
     }
     Ok(())

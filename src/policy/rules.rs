@@ -33,24 +33,26 @@ pub struct ArgumentRule {
     /// A name, a dotted path of names, or `*`.
     pub argument: String,
     pub pattern: Regex,
+    /// The key of the line that holds it.
+    pub tool: String,
     pub line: usize,
 }
 
 /// All that the policy says about one tool.
 #[derive(Clone, Debug)]
-pub struct Verdict {
+pub struct Verdict<'a> {
     pub action: Action,
     pub tier: Option<Tier>,
     /// The key and the line that chose the action; absent when nothing matched.
-    pub rule: Option<(String, usize)>,
-    pub deny_if: Vec<ArgumentRule>,
+    pub rule: Option<(&'a str, usize)>,
+    pub deny_if: Vec<&'a ArgumentRule>,
     pub limits: Limits,
 }
 
 impl Policy {
     /// An exact name beats a pattern, and a pattern beats one that contains it. Otherwise the stricter wins.
     /// Every matching line's `deny_if` applies, whichever wins.
-    pub fn verdict(&self, server: &str, tool: &str) -> Verdict {
+    pub fn verdict(&self, server: &str, tool: &str) -> Verdict<'_> {
         let server = self.server(server);
         let matching: Vec<_> =
             server.iter().flat_map(|server| &server.tools).filter(|rule| rule.covers(tool)).collect();
@@ -60,8 +62,8 @@ impl Policy {
         Verdict {
             action: winner.and_then(action).unwrap_or(Action::Ask),
             tier: winner.and_then(|rule| rule.tier),
-            rule: winner.map(|rule| (rule.key.clone(), rule.line)),
-            deny_if: matching.iter().flat_map(|rule| rule.deny_if.clone()).collect(),
+            rule: winner.map(|rule| (rule.key.as_str(), rule.line)),
+            deny_if: matching.iter().flat_map(|rule| &rule.deny_if).collect(),
             limits: Limits {
                 max_result_tokens: limit(&matching, |limits| limits.max_result_tokens).or(inherited.max_result_tokens),
                 timeout: limit(&matching, |limits| limits.timeout).or(inherited.timeout),
@@ -87,9 +89,9 @@ impl ToolRule {
     }
 }
 
-impl Verdict {
+impl Verdict<'_> {
     pub fn broken_by(&self, arguments: &Value) -> Option<&ArgumentRule> {
-        self.deny_if.iter().find(|rule| rule.is_broken_below(&mut String::from("."), arguments))
+        self.deny_if.iter().copied().find(|rule| rule.is_broken_below(&mut String::from("."), arguments))
     }
 }
 

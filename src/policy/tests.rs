@@ -23,7 +23,7 @@ fn format_1_opens_however_it_was_saved() {
         let actions = names.map(|tool| policy.verdict("tracker", tool).action.as_str());
         assert_eq!(actions, ["allow", "allow", "deny", "ask", "ask"]);
         let query = policy.verdict("tracker", "run_query");
-        assert_eq!(query.rule, Some(("run_query".to_owned(), 17)));
+        assert_eq!(query.rule, Some(("run_query", 17)));
         assert_eq!(query.limits, Limits { max_result_tokens: Some(4000), timeout: Some(Duration::from_millis(500)) });
         assert_eq!(policy.server("tracker").unwrap().sandbox, Some(Sandbox::ReadOnly));
         assert!(policy.accepts("tracker", Some("get_ticket"), "poison/url", "0123"));

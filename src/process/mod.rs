@@ -1,6 +1,7 @@
 //! Finds, starts and ends process trees. All code that depends on the operating system is here.
 
 mod find;
+mod own_stdio;
 mod stderr;
 mod tree;
 
@@ -13,5 +14,6 @@ mod os;
 
 pub use find::{NotFound, find_program};
 pub use os::{INHERITED_BY_SERVERS, SHELL, create_private_dir, end_marked, private_file, stop_requested};
+pub use own_stdio::{own_input, own_output};
 pub use stderr::StderrTail;
 pub use tree::{Spawned, Tree};

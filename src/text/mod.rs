@@ -1,12 +1,14 @@
 //! Pure functions on text: masking, cutting, escaping and suggesting.
 
 mod cut;
+mod estimate;
 mod redact;
 mod suggest;
 mod terminal;
 mod tokens;
 
 pub use cut::{excerpt, head, tail};
+pub use estimate::{estimate_tokens, is_surely_within};
 pub use redact::{MASK, Redactor, is_secret_name};
 pub use suggest::{did_you_mean, nearest};
 pub use terminal::printable;

@@ -4,9 +4,11 @@
 
 mod connection;
 mod http;
+mod oauth;
 mod session;
 mod stdio;
 
 pub use connection::{Connection, Event, Exit, MAX_FRAME_BYTES, Sender};
 pub use http::{Bearer, Endpoint, HttpError, Refusal, install_tls};
+pub use oauth::{ClientSettings, FOLDER as LOGINS_FOLDER, Login, PendingLogin};
 pub use session::{NEW_REVISION, OLD_REVISION, Session, SessionError};

@@ -2,4 +2,6 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod architecture;
+mod guard;
+mod log;
 mod upstream;

@@ -4,6 +4,7 @@
 //! [`CodexCli`] asks Codex for the rest: plugins, requirements and models.
 
 mod ask;
+mod endpoint;
 mod layers;
 mod node;
 mod parse;
@@ -11,6 +12,7 @@ mod secrets;
 mod server;
 
 pub use ask::{CodexCli, Listed, ModelTraits};
+pub use endpoint::EndpointFault;
 pub use layers::{Config, Layer};
 pub use node::{Data, File, Node};
 pub use parse::{Damage, DamageKind};

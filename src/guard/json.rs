@@ -1,0 +1,171 @@
+//! Reads and edits JSON as text. `serde_json::Value` would round large numbers and hide repeated keys.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::Range;
+
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// No object that the protocol defines comes near this.
+const MAX_PROTOCOL_MEMBERS: usize = 64;
+
+/// An object's members in their order, each value as it was written.
+#[derive(Clone, Default)]
+pub struct Object<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
+
+impl<'a> Object<'a> {
+    pub fn parse(json: &'a str) -> Option<Self> {
+        serde_json::from_str(json).ok()
+    }
+
+    /// Refuses a name that appears twice, in any case: the next reader might choose the other value.
+    pub fn parse_strictly(json: &'a str) -> Option<Self> {
+        let object = Self::parse(json).filter(|object| object.0.len() <= MAX_PROTOCOL_MEMBERS)?;
+        let repeats = |at: usize| object.0[..at].iter().any(|(name, _)| name.eq_ignore_ascii_case(&object.0[at].0));
+        (!(0..object.0.len()).any(repeats)).then_some(object)
+    }
+
+    /// Null is the same as absent.
+    pub fn get(&self, name: &str) -> Option<&'a str> {
+        self.0.iter().find(|(found, _)| found == name).map(|(_, value)| *value).filter(|value| *value != "null")
+    }
+
+    pub fn text(&self, name: &str) -> Option<Cow<'a, str>> {
+        self.get(name).filter(|value| value.starts_with('"')).map(decode)
+    }
+
+    /// Null where the member is absent or cannot be read.
+    pub fn value(&self, name: &str) -> Value {
+        self.get(name).and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
+
+    pub fn with(mut self, name: &'a str, json: &'a str) -> Self {
+        match self.0.iter_mut().find(|(found, _)| found == name) {
+            Some((_, value)) => *value = json,
+            None => self.0.push((name.into(), json)),
+        }
+        self
+    }
+
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.retain(|(found, _)| found != name);
+        self
+    }
+}
+
+impl fmt::Display for Object<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("{")?;
+        for (index, (name, value)) in self.0.iter().enumerate() {
+            write!(out, "{}{}:{value}", if index == 0 { "" } else { "," }, encode(name))?;
+        }
+        out.write_str("}")
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Members;
+        impl<'de> Visitor<'de> for Members {
+            type Value = Object<'de>;
+
+            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+                out.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                let mut members = Vec::new();
+                while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+                    members.push((decode(name.get()), value.get()));
+                }
+                Ok(Object(members))
+            }
+        }
+        deserializer.deserialize_map(Members)
+    }
+}
+
+pub fn items(json: &str) -> Option<Vec<&str>> {
+    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+}
+
+pub fn array(items: &[impl AsRef<str>]) -> String {
+    format!("[{}]", items.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(","))
+}
+
+pub fn encode(text: &str) -> String {
+    Value::from(text).to_string()
+}
+
+/// The text of a valid string literal. Half of a surrogate pair, as JavaScript leaves after a cut, becomes U+FFFD.
+pub fn decode(literal: &str) -> Cow<'_, str> {
+    struct Lossy;
+    impl Visitor<'_> for Lossy {
+        type Value = String;
+
+        fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+            out.write_str("a string")
+        }
+
+        fn visit_bytes<E>(self, bytes: &[u8]) -> Result<String, E> {
+            Ok(str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes).into_owned(), str::to_owned))
+        }
+    }
+    let inner = &literal[1..literal.len() - 1];
+    if memchr::memchr(b'\\', inner.as_bytes()).is_none() {
+        return inner.into();
+    }
+    serde_json::Deserializer::from_str(literal).deserialize_bytes(Lossy).map_or(inner.into(), Cow::Owned)
+}
+
+pub struct Literal {
+    /// Quotes included.
+    pub range: Range<usize>,
+    pub is_key: bool,
+}
+
+/// Every string in valid JSON, however deeply it is nested.
+pub fn literals(json: &str) -> impl Iterator<Item = Literal> {
+    let bytes = json.as_bytes();
+    let is_escaped = |quote: usize| bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
+    let mut quotes = memchr::memchr_iter(b'"', bytes).filter(move |quote| !is_escaped(*quote));
+    std::iter::from_fn(move || {
+        let range = quotes.next()?..quotes.next()? + 1;
+        Some(Literal { is_key: bytes[range.end..].trim_ascii_start().starts_with(b":"), range })
+    })
+}
+
+/// The value, if every reader must take the text to mean just that.
+pub fn unambiguous(json: &str) -> Option<Value> {
+    fn keys(value: &Value) -> usize {
+        match value {
+            Value::Object(members) => members.len() + members.values().map(keys).sum::<usize>(),
+            Value::Array(items) => items.iter().map(keys).sum(),
+            _ => 0,
+        }
+    }
+    let written = literals(json).filter(|literal| literal.is_key).count();
+    serde_json::from_str(json).ok().filter(|value| keys(value) == written)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_what_a_value_would_change() {
+        let json = r#"{"n": 123456789012345678901234567890, "s":"\ud800", "x": 1}"#;
+        let edited = Object::parse(json).unwrap().without("x").with("y", "[]").to_string();
+        assert_eq!(edited, r#"{"n":123456789012345678901234567890,"s":"\ud800","y":[]}"#);
+    }
+
+    #[test]
+    fn repeated_keys_are_ambiguous_however_they_are_spelt() {
+        assert!(Object::parse_strictly(r#"{"name": 1, "N\u0061me": 2}"#).is_none());
+        assert!(unambiguous(r#"{"a": [{"b": 1, "\u0062": 2}]}"#).is_none());
+        assert!(unambiguous(r#"{"a\\": [{"b" : "\":"}, {"b": 2}]}"#).is_some());
+    }
+}

@@ -1,0 +1,44 @@
+//! The proxy between an MCP client and one server: policy, pinning, masking, budgets, restarts and the audit trail.
+
+mod approval;
+mod budget;
+mod driver;
+mod json;
+mod launch;
+mod mask;
+mod message;
+mod outcome;
+mod pins;
+mod relay;
+mod secrets;
+
+use std::time::Instant;
+
+use self::driver::Driver;
+use self::launch::Launcher;
+use self::pins::Pins;
+use self::relay::{Relay, Rules};
+use self::secrets::Secrets;
+use crate::audit::Writer;
+use crate::catalog::LOCK_FILE;
+use crate::disk::StateFolder;
+use crate::policy::Guarded;
+use crate::text::Redactor;
+
+/// Serves our standard input and output. Starts nothing unless the policy, the lock and the trail are all in order.
+pub async fn run(guarded: Guarded, warn: &dyn Fn(&str)) -> anyhow::Result<()> {
+    let (policy_path, policy) = guarded.read_policy(&std::env::current_dir()?)?;
+    let pins = Pins::read(policy_path.with_file_name(LOCK_FILE), &guarded.name)?;
+    let state = StateFolder::locate()?;
+    let trail = Writer::open(&state)?;
+    let settings = policy.server(&guarded.name).cloned().unwrap_or_default();
+    let launcher = Launcher::new(&guarded, &settings, &state).await?;
+
+    let variables =
+        std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let secrets = Secrets::find(variables.chain(launcher.sent_values()), &guarded.command);
+    let results = if settings.shows_secrets { Redactor::off() } else { Redactor::new(&secrets.certain) };
+    let records = Redactor::new(secrets.certain.iter().chain(&secrets.possible));
+    let rules = Rules { server: guarded.name, policy, policy_path, pins, results, records };
+    Ok(Driver { relay: Relay::new(rules, Instant::now()), launcher, trail, warn }.run().await?)
+}

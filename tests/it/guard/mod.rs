@@ -1,0 +1,75 @@
+//! `guard` between a client and the scripted server.
+
+mod faults;
+mod pinning;
+mod rules;
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use testkit::{Client, World, scripted_log, scripted_server};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+
+/// A user with a policy for the server `s`, whose script is a file that a test can change.
+pub struct Setup {
+    pub world: World,
+}
+
+impl Setup {
+    pub fn new(settings: &str, script: Value) -> Self {
+        let setup = Self { world: World::new() };
+        setup.world.write("project/codex-link.toml", format!("[servers.s]\n{settings}"));
+        setup.script(script);
+        setup
+    }
+
+    pub fn script(&self, mut script: Value) {
+        script["log"] = json!(self.world.path("server.log"));
+        self.world.write("script.json", script.to_string());
+    }
+
+    /// `guard`, before the arguments that name its server.
+    pub fn bare(&self) -> Command {
+        let mut command = self.world.command(BINARY);
+        command.args(["guard", "--name", "s", "--policy", "codex-link.toml"]);
+        command
+    }
+
+    pub fn guard(&self) -> Command {
+        let mut command = self.bare();
+        command.arg("--").arg(scripted_server()).arg(self.world.path("script.json"));
+        command
+    }
+
+    pub fn connect(&self) -> Client {
+        Client::connect(&mut self.guard())
+    }
+
+    /// The messages of this method that have reached the server.
+    pub fn received(&self, method: &str) -> Vec<Value> {
+        scripted_log(&self.world.path("server.log")).into_iter().filter(|entry| entry["method"] == method).collect()
+    }
+
+    pub fn trail(&self, field: &str) -> Value {
+        trail(&self.world).iter().map(|record| record[field].clone()).collect()
+    }
+}
+
+pub fn trail(world: &World) -> Vec<Value> {
+    let output = world.command(BINARY).args(["log", "--json"]).output().unwrap();
+    String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+pub fn tool_names(client: &mut Client) -> Vec<String> {
+    let list = client.request("tools/list", json!({}));
+    list["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
+}
+
+/// What a command that must fail says.
+#[track_caller]
+pub fn complaint(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
