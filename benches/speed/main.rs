@@ -3,8 +3,9 @@
 #![allow(dead_code)]
 
 mod measure;
+mod review;
 
-const SECTIONS: &[(&str, fn())] = &[];
+const SECTIONS: &[(&str, fn())] = &[("review", review::run)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -1,6 +1,7 @@
 //! `codex-link.lock`: the definitions that someone reviewed, as sorted JSON that reads well in a diff.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -69,6 +70,16 @@ impl Lock {
             server.catalog.name.clone_from(name);
         }
         Ok(lock)
+    }
+
+    /// Edits the lock at `path`, or a new one, and writes it if that changed anything.
+    pub fn update(path: &Path, edit: impl FnOnce(&mut Self)) -> anyhow::Result<()> {
+        // Writers take turns on the folder, since the file itself is replaced. Where a folder cannot be locked, the last wins.
+        let _turn = path.parent().and_then(|folder| File::open(folder).ok()).filter(|folder| folder.lock().is_ok());
+        let before = Self::read(path)?;
+        let mut lock = before.clone().unwrap_or_default();
+        edit(&mut lock);
+        if before.as_ref() == Some(&lock) { Ok(()) } else { lock.write(path) }
     }
 
     /// Replaces the file in one step.

@@ -3,6 +3,7 @@
 
 mod check;
 mod guard;
+mod lock;
 mod log;
 
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ enum Command {
     Guard(Box<crate::policy::Guarded>),
     /// Read the audit trail of `serve` and `guard`
     Log(log::Arguments),
+    /// Record those servers' tool definitions as reviewed, in codex-link.lock
+    Lock(lock::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -42,5 +45,6 @@ fn run(cli: Cli) -> anyhow::Result<ExitCode> {
         Some(Command::Check(arguments)) => check::run(arguments),
         Some(Command::Guard(guarded)) => guard::run(*guarded),
         Some(Command::Log(arguments)) => log::run(arguments),
+        Some(Command::Lock(arguments)) => lock::run(arguments),
     }
 }

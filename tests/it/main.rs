@@ -4,4 +4,5 @@
 mod architecture;
 mod guard;
 mod log;
+mod review;
 mod upstream;

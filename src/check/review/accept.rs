@@ -14,10 +14,6 @@ pub fn apply(findings: &mut Vec<Finding>, catalog: &Catalog, policy: &Policy) {
     for tool in &catalog.tools {
         definitions.entry(tool.name()).or_default().push(tool);
     }
-    let mut accepted: HashMap<_, Vec<&str>> = HashMap::new();
-    for entry in policy.accepted.iter().filter(|entry| entry.server == catalog.name) {
-        accepted.entry((entry.tool.clone(), entry.rule.as_str())).or_default().push(&entry.fingerprint);
-    }
 
     let mut fingerprints = HashMap::new();
     findings.retain_mut(|finding| {
@@ -28,10 +24,13 @@ pub fn apply(findings: &mut Vec<Finding>, catalog: &Catalog, policy: &Policy) {
                 None => Fingerprint::of(json!([catalog.own_name(), catalog.instructions])),
             }
         });
-        match accepted.get(&(finding.tool.clone(), finding.rule)) {
-            Some(reviewed) if reviewed.contains(&fingerprint.as_str()) => return false,
-            Some(_) => finding.message += "; its `[[accept]]` is void, because the definition has changed",
-            None => {}
+        if policy.accepts(&catalog.name, finding.tool.as_deref(), finding.rule, fingerprint.as_str()) {
+            return false;
+        }
+        let is_about_it =
+            |entry: &Accepted| entry.server == catalog.name && entry.tool == finding.tool && entry.rule == finding.rule;
+        if policy.accepted.iter().any(is_about_it) {
+            finding.message += "; its `[[accept]]` is void, because the definition has changed";
         }
         let entry = Accepted {
             server: catalog.name.clone(),

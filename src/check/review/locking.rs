@@ -1,5 +1,6 @@
 //! Recording servers as reviewed, for `lock` and `wrap`: first a proposal to show, then the write.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Subject, read_records, review_each};
@@ -50,16 +51,20 @@ impl Proposal<'_> {
         self.findings.iter().filter(|finding| finding.severity == Severity::High)
     }
 
-    /// Records the server and keeps the lock's other entries. Refuses while there is an obstacle.
+    /// Records this server alone, as [`record`] does.
     pub fn write(&self, redactor: &Redactor) -> anyhow::Result<()> {
-        anyhow::ensure!(
-            self.obstacles().next().is_none(),
-            "`{}` has a high finding that no `[[accept]]` covers",
-            self.catalog.name
-        );
-        let before = Lock::read(&self.lock_file)?;
-        let mut lock = before.clone().unwrap_or_default();
-        lock.record(self.catalog, redactor);
-        if before.as_ref() == Some(&lock) { Ok(()) } else { lock.write(&self.lock_file) }
+        record(&[self], redactor)
     }
+}
+
+/// Writes each lock once and keeps its other entries. Refuses while any proposal has an obstacle.
+pub fn record(proposals: &[&Proposal], redactor: &Redactor) -> anyhow::Result<()> {
+    if let Some(refused) = proposals.iter().find(|proposal| proposal.obstacles().next().is_some()) {
+        anyhow::bail!("`{}` has a high finding that no `[[accept]]` covers", refused.catalog.name);
+    }
+    for file in proposals.iter().map(|proposal| &proposal.lock_file).collect::<BTreeSet<_>>() {
+        let own = proposals.iter().filter(|proposal| proposal.lock_file == *file);
+        Lock::update(file, |lock| own.for_each(|proposal| lock.record(proposal.catalog, redactor)))?;
+    }
+    Ok(())
 }

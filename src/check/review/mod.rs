@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
-pub use locking::{Proposal, Standing, propose};
+pub use locking::{Proposal, Standing, propose, record};
 
 use super::finding::Finding;
 use super::rules::{design, drift, poison};

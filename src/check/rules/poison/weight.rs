@@ -116,9 +116,7 @@ impl<'a> Case<'a> {
         }
         let hint = match self.severity {
             Severity::Low => "a weak sign by itself; read the text in its context",
-            Severity::Medium | Severity::High => {
-                "read the whole definition; unless you trust it, remove the server or list the tool in `disabled_tools`"
-            }
+            Severity::Medium | Severity::High => "read the whole definition, and remove the server unless you trust it",
         };
         let message = format!("{} {}", quote(&self.clue.place, redactor), self.clue.why);
         self.rule.finding(self.severity, message).evidence(evidence).hint(hint)

@@ -1,0 +1,112 @@
+//! `codex-link lock`.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use super::check::progress::Waiting;
+use super::check::{findings, until_stopped};
+use crate::check::finding::{Finding, Severity};
+use crate::check::review::{Proposal, Standing, propose, record};
+use crate::check::survey::{Examined, Inventory, Survey};
+use crate::codex::config;
+use crate::policy::POLICY_FILE;
+use crate::text::{excerpt, printable};
+
+/// Enough of a description to recognise the tool by; the lock has all of it.
+const SUMMARY_CHARACTERS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The servers to lock; all that Codex would start by default
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    /// Add this Codex profile's settings, as `codex --profile` does
+    #[arg(long, short)]
+    profile: Option<String>,
+    /// Show what would be accepted, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let survey = until_stopped(async {
+        let inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
+        Ok(Waiting::show(async |progress| inventory.probe(progress).await).await)
+    })?;
+    anyhow::ensure!(!survey.servers.is_empty(), "found no MCP server to lock; `codex-link check` shows what Codex has");
+
+    let proposals = propose(&survey.subjects(), &survey.redactor)?;
+    let sound: Vec<_> = proposals.iter().filter(|proposal| proposal.obstacles().next().is_none()).collect();
+    if !arguments.dry_run {
+        record(&sound, &survey.redactor)?;
+    }
+
+    let mut parts: Vec<_> = proposals.iter().map(|proposal| describe(proposal, &survey, arguments.dry_run)).collect();
+    let mut complete = sound.len() == proposals.len();
+    for examined in survey.servers.iter().filter(|examined| examined.catalog().is_none()) {
+        let (text, failed) = describe_unlisted(examined, &survey);
+        complete &= !failed && arguments.names.is_empty();
+        parts.push(text);
+    }
+    // The lock is written by now, so a closed pipe changes nothing.
+    let _ = anstream::stdout().write_all(parts.concat().as_bytes());
+    Ok(ExitCode::from(u8::from(!complete)))
+}
+
+/// What is accepted or refused for one server, and then the verdict.
+fn describe(proposal: &Proposal, survey: &Survey, dry_run: bool) -> String {
+    let line = |text: &str| printable(&survey.redactor.mask(text)).replace('\n', " ") + "\n";
+    let summary = |text: &str| excerpt(&survey.redactor.mask(text), SUMMARY_CHARACTERS);
+    let (catalog, lock_file) = (proposal.catalog, proposal.lock_file.display());
+    let name = &catalog.name;
+    let tools = format!("{} tool{}", catalog.tools.len(), if catalog.tools.len() == 1 { "" } else { "s" });
+
+    let obstacles: Vec<Finding> = proposal.obstacles().cloned().collect();
+    if !obstacles.is_empty() {
+        let policy = proposal.lock_file.with_file_name(POLICY_FILE);
+        let verdict = format!("{name}: not locked; each high finding needs an [[accept]] in {}", policy.display());
+        return findings::render(&obstacles, &survey.redactor, Severity::High) + &line(&verdict);
+    }
+    if proposal.standing == Standing::Unchanged {
+        return line(&format!("{name}: unchanged, {tools} in {lock_file}"));
+    }
+
+    let mut text = String::new();
+    if proposal.standing == Standing::New {
+        text += &line(&format!("{name}: new, version {}", catalog.version().unwrap_or("unknown")));
+        text.extend(catalog.instructions.iter().map(|text| line(&format!("  + instructions: {}", summary(text)))));
+        text.extend(
+            catalog.tools.iter().map(|tool| line(&format!("  + {}: {}", tool.name(), summary(tool.description())))),
+        );
+    } else {
+        text += &line(&format!("{name}: changed"));
+    }
+    for change in &proposal.changes {
+        text += &line(&format!(
+            "  {}{}",
+            change.tool.as_ref().map(|tool| format!("{tool}: ")).unwrap_or_default(),
+            change.message
+        ));
+        text.extend(change.evidence.iter().flat_map(|diff| diff.lines()).map(|diff| line(&format!("    {diff}"))));
+    }
+    let doubts: Vec<_> =
+        proposal.findings.iter().filter(|finding| finding.rule.starts_with("poison/")).cloned().collect();
+    text += &findings::render(&doubts, &survey.redactor, Severity::Low);
+    text + &line(&format!("{name}: {} {tools} in {lock_file}", if dry_run { "would lock" } else { "locked" }))
+}
+
+/// Why a server has no tools to lock, and whether that is a failure.
+fn describe_unlisted(examined: &Examined, survey: &Survey) -> (String, bool) {
+    let name = &examined.server.name;
+    let (reason, failed) = match examined.server.standing {
+        config::Standing::Disabled => ("it is disabled", false),
+        config::Standing::Untrusted => ("its project is not trusted", false),
+        config::Standing::Forbidden(_) | config::Standing::Ignored => ("Codex does not start it", false),
+        config::Standing::Enabled | config::Standing::Unreadable => ("it listed no tools", true),
+    };
+    let is_cause =
+        |finding: &&Finding| failed && finding.server.as_ref() == Some(name) && finding.severity == Severity::High;
+    let causes: Vec<_> = survey.findings.iter().filter(is_cause).cloned().collect();
+    let text = findings::render(&causes, &survey.redactor, Severity::High);
+    (format!("{text}{}: not locked; {reason}\n", printable(name)), failed)
+}
