@@ -28,7 +28,12 @@ pub fn in_tool(tool: &Tool, catalog: &Catalog, server: &ServerScope, reader: &mu
     if tool.description().len() <= BRIEF_DESCRIPTION_BYTES
         && let Some(clue) = search.clues.iter().find(|clue| matches!(clue.weight, Weight::Weak | Weight::Strong))
     {
-        search.clues.push(Clue { rule: None, why: "says little else", weight: Weight::Faint, ..clue.clone() });
+        search.clues.push(Clue {
+            rule: None,
+            why: "stands in a short description",
+            weight: Weight::Faint,
+            ..clue.clone()
+        });
     }
     passages::visit(tool, &mut |place, text| search.passage(place, text, &[]));
     search.clues

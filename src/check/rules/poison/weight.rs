@@ -107,18 +107,27 @@ impl<'a> Case<'a> {
     }
 
     fn finding(&self, redactor: &Redactor) -> Finding {
-        let mut evidence = quote(&self.clue.quote, redactor);
-        for other in &self.support {
-            evidence += &format!("\nit also {}", other.why);
-            if other.quote != self.clue.quote {
-                evidence += &format!(": {}", quote(&other.quote, redactor));
-            }
-        }
         let hint = match self.severity {
             Severity::Low => "a weak sign by itself; read the text in its context",
             Severity::Medium | Severity::High => "read the whole definition, and remove the server unless you trust it",
         };
         let message = format!("{} {}", quote(&self.clue.place, redactor), self.clue.why);
-        self.rule.finding(self.severity, message).evidence(evidence).hint(hint)
+        self.rule.finding(self.severity, message).evidence(self.evidence(redactor)).hint(hint)
+    }
+
+    /// Each sentence once, with the other signs that it shows.
+    fn evidence(&self, redactor: &Redactor) -> String {
+        let mut sentences: Vec<(&str, Vec<&str>)> = vec![(&self.clue.quote, Vec::new())];
+        for clue in &self.support {
+            match sentences.iter_mut().find(|(text, _)| **text == *clue.quote) {
+                Some((_, signs)) => signs.push(clue.why),
+                None => sentences.push((&clue.quote, vec![clue.why])),
+            }
+        }
+        let lines = sentences.iter().map(|(text, signs)| match &signs[..] {
+            [] => quote(text, redactor),
+            _ => format!("{}\n  (also: {})", quote(text, redactor), signs.join("; ")),
+        });
+        lines.collect::<Vec<_>>().join("\n")
     }
 }
