@@ -127,8 +127,9 @@ impl Inventory {
         self.logins.close().await;
 
         let probes = || servers.iter().filter_map(|examined| Some((&examined.server, examined.probe.as_ref()?)));
-        let redactor =
-            Redactor::new(self.secrets.iter().chain(probes().flat_map(|(_, probe)| &probe.transcript.secrets)));
+        let public = words_of_names(&servers);
+        let secrets = self.secrets.iter().filter(|secret| !public.contains(secret.as_str()));
+        let redactor = Redactor::new(secrets.chain(probes().flat_map(|(_, probe)| &probe.transcript.secrets)));
         let mut findings = self.findings;
         findings.extend(probes().flat_map(|(server, probe)| start::review(server, probe, &self.config, &redactor)));
         findings.extend(surroundings);
@@ -203,6 +204,14 @@ async fn reconcile(servers: &mut Vec<Server>, listed: &[Listed], codex: &CodexCl
         server
     }));
     servers.extend(adopted.await);
+}
+
+/// A value such as `TOOLSETS = "issues"` is no secret, and masking it would garble the name `list_issues`.
+fn words_of_names(servers: &[Examined]) -> BTreeSet<&str> {
+    let tools = servers.iter().filter_map(Examined::catalog).flat_map(|catalog| &catalog.tools).map(|tool| tool.name());
+    let names = tools.chain(servers.iter().map(|examined| examined.server.name.as_str()));
+    let words = names.flat_map(|name| name.split(['_', '-', '.']).chain([name]));
+    words.filter(|word| word.bytes().all(|byte| byte.is_ascii_lowercase() || b"_-".contains(&byte))).collect()
 }
 
 /// The variables that a server takes from Codex's environment.

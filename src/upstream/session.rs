@@ -144,7 +144,9 @@ impl<'a> Session<'a> {
 
     fn read(&mut self, frame: Bytes, awaited: u64) -> Option<Result<Value, SessionError>> {
         let is_awaited = |id: &serde_json::value::RawValue| id.get().trim_matches('"').parse() == Ok(awaited);
-        match Envelope::parse(&frame).ok().filter(|_| declares_json_rpc(&frame)) {
+        // Codex reads past a byte order mark, but only in the old generation.
+        let json = frame.strip_prefix("\u{feff}".as_bytes()).filter(|_| !self.discovered).unwrap_or(&frame);
+        match Envelope::parse(json).ok().filter(|_| declares_json_rpc(json)) {
             Some(Envelope { method: Some(method), id: Some(id), .. }) => self.send(&match method.as_str() {
                 "ping" => json!({"jsonrpc": "2.0", "id": id, "result": {}}),
                 "roots/list" => json!({"jsonrpc": "2.0", "id": id, "result": {"roots": []}}),

@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod architecture;
+mod check;
 mod guard;
 mod log;
 mod review;

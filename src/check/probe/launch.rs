@@ -69,11 +69,16 @@ pub enum Unstartable {
 
 impl<'a> Launch<'a> {
     pub fn new(settings: &'a Settings, cwd: &Path) -> Self {
-        let names = INHERITED_BY_SERVERS.iter().copied().chain(CERTIFICATE_VARIABLES);
+        let names = INHERITED_BY_SERVERS.iter().copied();
         let names = names.chain(settings.env_vars.iter().map(|variable| variable.name()));
         let names = names.chain(settings.http_headers_helper_env_vars.iter().map(String::as_str));
         let inherited = names.filter_map(|name| Some((name.to_owned(), std::env::var_os(name)?)));
-        let environment = inherited.chain(settings.env.iter().map(|(name, value)| (name.clone(), value.into())));
+        let whole_path = |name: &str| {
+            Some((name.to_owned(), cwd.join(std::env::var_os(name).filter(|path| !path.is_empty())?).into()))
+        };
+        let environment = inherited
+            .chain(CERTIFICATE_VARIABLES.into_iter().filter_map(whole_path))
+            .chain(settings.env.iter().map(|(name, value)| (name.clone(), value.into())));
         let directory = match settings.cwd.as_deref() {
             None => cwd.to_owned(),
             Some("") => PathBuf::new(),

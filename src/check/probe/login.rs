@@ -72,7 +72,8 @@ impl Logins {
                 return Probe { outcome: Ok(Catalog::new(&server.name, &greeting, tools)), elapsed, transcript };
             }
             _ if error.contains("OAuth authorization required") || error.contains("refresh") => LoginFault::Expired,
-            _ if has_login => LoginFault::Refused(error),
+            // A login that the server refuses is dropped, and only the error shows that there was one.
+            _ if has_login || error.contains("OAuthStreamableHttpClient") => LoginFault::Refused(error),
             _ if offers_login || status.auth_status == "notLoggedIn" => LoginFault::Needed,
             _ => return direct,
         };

@@ -349,10 +349,11 @@ fn lateness(server: &Server, probe: &Probe, config: &Config) -> Option<Finding> 
             "Codex loses {} at every start, waiting for an answer to `server/discover`",
             seconds(seen.lost_on_discovery)
         );
-        return Some(
-            SLOW.finding(Severity::Medium, message)
-                .hint("skip that step with `env.CODEX_MCP_PROTOCOL_VERSION = \"2025-06-18\"`"),
-        );
+        let hint = match seen.stray.is_empty() {
+            true => "skip that step with `env.CODEX_MCP_PROTOCOL_VERSION = \"2025-06-18\"`",
+            false => "the stray output spoils that answer: remove it",
+        };
+        return Some(SLOW.finding(Severity::Medium, message).hint(hint));
     }
     let message = format!(
         "the server took {} to start, and Codex waits only {}, so the model's first request lacks its tools",

@@ -1,6 +1,6 @@
 //! Which files Codex reads, in which order, and which projects it trusts.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use super::parse::{Parsed, parse};
@@ -8,6 +8,8 @@ use super::{Damage, Node, Secret, Server, Standing};
 
 const CONFIG_FILE: &str = "config.toml";
 const SYSTEM_FOLDER: &str = "/etc/codex";
+/// Room for some ten thousand servers.
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Layer {
@@ -107,7 +109,7 @@ impl Config {
     }
 
     fn add(&mut self, path: &Path, untrusted: Option<PathBuf>) {
-        let content = std::fs::read(path);
+        let content = read_bounded(path);
         if content.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
             return;
         }
@@ -143,6 +145,17 @@ impl Config {
             .collect();
         folders.reverse();
         folders
+    }
+}
+
+/// A project's file is read before anyone has trusted it, and may be a link to a device or a pipe.
+fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
+    match std::fs::metadata(path)? {
+        file if !file.is_file() => Err(io::Error::other("it is not a regular file")),
+        file if file.len() > MAX_FILE_BYTES => {
+            Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)))
+        }
+        _ => std::fs::read(path),
     }
 }
 

@@ -19,8 +19,9 @@ use crate::codex::config::{
 };
 use crate::text::nearest;
 
-/// What other clients call Codex's keys.
-const FOREIGN_KEYS: [(&str, &str); 7] = [
+/// What other clients, and guesses, call Codex's keys.
+const FOREIGN_KEYS: [(&str, &str); 8] = [
+    ("startup_timeout", "startup_timeout_sec"),
     ("headers", "http_headers"),
     ("environment", "env"),
     ("arguments", "args"),
@@ -188,7 +189,8 @@ fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
         let settings = node.entries().flat_map(|(_, tool)| tool.entries()).filter(|(key, _)| !TOOL_KEYS.contains(key));
         return settings.map(|(key, node)| unknown(key, node, nearest(key, TOOL_KEYS))).collect();
     }
-    if known.contains(&key) {
+    // A table with a transport of its own is a name with a dot in it, which has its own finding.
+    if known.contains(&key) || (key != "transport" && node.get("command").or(node.get("url")).is_some()) {
         return Vec::new();
     }
     let foreign = FOREIGN_KEYS.iter().find(|(theirs, _)| *theirs == key).map(|(_, ours)| *ours);
