@@ -25,12 +25,16 @@ fn servers(count: usize, delay_ms: u64) {
             world.write(&format!("server-{index}.json"), script.to_string())
         })
         .collect();
-    let entry = |(index, script)| format!("[mcp_servers.s{index}]\ncommand = {}\nargs = [{}]\n", json!(scripted_server()), json!(script));
+    let entry = |(index, script)| {
+        format!("[mcp_servers.s{index}]\ncommand = {}\nargs = [{}]\n", json!(scripted_server()), json!(script))
+    };
     world.configure(&scripts.iter().enumerate().map(entry).collect::<String>());
     let mut floor = || {
         time(|| {
             std::thread::scope(|scope| {
-                let list = |script| Client::connect(Command::new(scripted_server()).arg(script)).request("tools/list", json!({}));
+                let list = |script| {
+                    Client::connect(Command::new(scripted_server()).arg(script)).request("tools/list", json!({}))
+                };
                 scripts.iter().for_each(|script| drop(scope.spawn(move || list(script))));
             });
         })
@@ -43,14 +47,17 @@ fn servers(count: usize, delay_ms: u64) {
             ("the servers alone", &mut floor),
             ("check --no-cost", &mut || finish(world.command(BINARY).args(["check", "--no-cost"]))),
             ("check", &mut || finish(world.command(BINARY).arg("check"))),
-            ("check, Codex behind npm's launcher", &mut || finish(world.command(BINARY).arg("check").env("CODEX_CLI_PATH", launcher))),
+            ("check, Codex behind npm's launcher", &mut || {
+                finish(world.command(BINARY).arg("check").env("CODEX_CLI_PATH", launcher))
+            }),
         ],
     );
 }
 
 fn pricing(count: usize) {
     let world = World::new();
-    let file = world.write("tools.json", json!({"instructions": "Keeps the records.", "tools": tools(0..count)}).to_string());
+    let file =
+        world.write("tools.json", json!({"instructions": "Keeps the records.", "tools": tools(0..count)}).to_string());
     let check = |flag: &str| finish(world.command(BINARY).args(["check", "--json", flag, "--catalog"]).arg(&file));
     compare(
         &format!("{count} saved tools"),
@@ -63,7 +70,10 @@ fn pricing(count: usize) {
 fn tools(numbers: std::ops::Range<usize>) -> Vec<Value> {
     let tool = |number| {
         let property = |field: &str| {
-            (field.to_owned(), json!({"type": "string", "description": format!("The {field} to record for entry {number}, as the ledger spells it")}))
+            (
+                field.to_owned(),
+                json!({"type": "string", "description": format!("The {field} to record for entry {number}, as the ledger spells it")}),
+            )
         };
         json!({
             "name": format!("record_{number}"),

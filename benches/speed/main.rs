@@ -2,10 +2,11 @@
 #![expect(clippy::print_stdout, reason = "a report")]
 #![allow(dead_code)]
 
+mod check;
 mod measure;
 mod review;
 
-const SECTIONS: &[(&str, fn())] = &[("review", review::run)];
+const SECTIONS: &[(&str, fn())] = &[("check", check::run), ("review", review::run)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
