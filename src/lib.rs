@@ -12,5 +12,7 @@ pub mod guard;
 pub mod policy;
 pub mod process;
 pub mod rpc;
+pub mod store;
 pub mod text;
 pub mod upstream;
+pub mod workspace;

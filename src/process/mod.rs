@@ -6,14 +6,15 @@ mod stderr;
 mod tree;
 
 #[cfg(unix)]
-#[path = "unix.rs"]
+#[path = "unix/mod.rs"]
 mod os;
 #[cfg(windows)]
-#[path = "windows.rs"]
+#[path = "windows/mod.rs"]
 mod os;
 
 pub use find::{NotFound, find_program};
-pub use os::{INHERITED_BY_SERVERS, SHELL, create_private_dir, end_marked, private_file, stop_requested};
 pub use own_stdio::{own_input, own_output};
+pub use os::files::{create_link, create_private_dir, is_executable, path_from_bytes, private_file, set_executable};
+pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};
 pub use stderr::StderrTail;
 pub use tree::{Spawned, Tree};

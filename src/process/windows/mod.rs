@@ -1,8 +1,8 @@
 //! Job objects and console signals on Windows.
 
-use std::fs::OpenOptions;
+pub(super) mod files;
+
 use std::io;
-use std::path::Path;
 use std::process::ExitStatus;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
@@ -43,15 +43,6 @@ pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
     Ok(async move {
         ctrl_c.recv().await;
     })
-}
-
-/// A folder in the user's profile inherits an access list for that user alone.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    std::fs::create_dir_all(path)
-}
-
-pub fn private_file() -> OpenOptions {
-    OpenOptions::new()
 }
 
 pub const INHERITED_BY_SERVERS: &[&str] = &[

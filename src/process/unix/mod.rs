@@ -1,9 +1,8 @@
-//! Process groups, signals and file modes on Unix.
+//! Process groups and signals on Unix.
 
-use std::fs::{DirBuilder, OpenOptions};
+pub(super) mod files;
+
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
-use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
@@ -101,18 +100,6 @@ pub fn stop_requested() -> io::Result<impl Future<Output = ()>> {
             _ = hangup.recv() => {}
         }
     })
-}
-
-/// Creates the folder and its missing parents for this user alone.
-pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(path)
-}
-
-/// Options under which a new file is for this user alone.
-pub fn private_file() -> OpenOptions {
-    let mut options = OpenOptions::new();
-    options.mode(0o600);
-    options
 }
 
 /// The variables that Codex passes on to an MCP server unasked, apart from those for certificates.

@@ -1,0 +1,92 @@
+//! Jobs and their results.
+
+use rusqlite::{OptionalExtension, Result, params};
+
+use super::{Database, now};
+
+#[derive(Clone, Debug)]
+pub struct JobRow {
+    pub id: String,
+    pub owner: String,
+    pub thread_id: Option<String>,
+    /// `interrupted` where the server died, whatever `report` says.
+    pub status: String,
+    pub report: String,
+    pub created_at: i64,
+    pub ended_at: Option<i64>,
+}
+
+impl Database {
+    pub fn save_job(&self, job: &JobRow) -> Result<()> {
+        let JobRow { id, owner, thread_id, status, report, created_at, ended_at } = job;
+        let mut save = self.connection.prepare_cached(
+            "INSERT INTO jobs (id, owner, server, thread_id, status, report, created_at, ended_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+             ON CONFLICT (id) DO UPDATE SET thread_id = ?4, status = ?5, report = ?6, ended_at = ?8",
+        )?;
+        save.execute(params![id, owner, self.presence.id, thread_id, status, report, created_at, ended_at]).map(drop)
+    }
+
+    pub fn job(&mut self, owner: &str, id: &str) -> Result<Option<JobRow>> {
+        self.settle_abandoned_jobs()?;
+        let mut find = self.connection.prepare_cached("SELECT * FROM jobs WHERE owner = ?1 AND id = ?2")?;
+        find.query_row([owner, id], |row| {
+            Ok(JobRow {
+                id: row.get("id")?,
+                owner: row.get("owner")?,
+                thread_id: row.get("thread_id")?,
+                status: row.get("status")?,
+                report: row.get("report")?,
+                created_at: row.get("created_at")?,
+                ended_at: row.get("ended_at")?,
+            })
+        })
+        .optional()
+    }
+
+    /// The job that has this thread now, on any server, unless that is `except`.
+    pub fn job_running_in(&mut self, thread_id: &str, except: &str) -> Result<Option<String>> {
+        self.settle_abandoned_jobs()?;
+        let mut find = self.connection.prepare_cached(
+            "SELECT jobs.id FROM threads JOIN jobs ON jobs.id = last_job
+             WHERE threads.id = ?1 AND ended_at IS NULL AND jobs.id <> ?2",
+        )?;
+        find.query_row([thread_id, except], |row| row.get(0)).optional()
+    }
+
+    pub fn note_writing(&self, job_id: &str, folder: &str) -> Result<()> {
+        let mut note = self.connection.prepare_cached("UPDATE jobs SET writes_in = ?2 WHERE id = ?1")?;
+        note.execute([job_id, folder]).map(drop)
+    }
+
+    /// Whether another job has been writing in the same folder at any time after `since`.
+    pub fn shared_writing(&mut self, job_id: &str, folder: &str, since: i64) -> Result<bool> {
+        self.settle_abandoned_jobs()?;
+        self.connection
+            .prepare_cached(
+                "SELECT 1 FROM jobs WHERE (ended_at IS NULL OR ended_at > ?3) AND writes_in = ?2 AND id <> ?1",
+            )?
+            .exists(params![job_id, folder, since])
+    }
+
+    /// Exempts a thread's jobs from pruning while their ids are the way to its unapplied work, or ends that.
+    pub fn keep_jobs(&self, thread_id: &str, kept: bool) -> Result<()> {
+        let mut keep = self.connection.prepare_cached("UPDATE jobs SET kept = ?2 WHERE thread_id = ?1")?;
+        keep.execute(params![thread_id, kept]).map(drop)
+    }
+
+    pub fn prune_jobs(&self, ended_before: i64) -> Result<usize> {
+        self.connection.execute("DELETE FROM jobs WHERE ended_at < ?1 AND NOT kept", [ended_before])
+    }
+
+    /// A job whose server has died is `interrupted`.
+    pub(super) fn settle_abandoned_jobs(&mut self) -> Result<()> {
+        let mut busy = self.connection.prepare_cached("SELECT DISTINCT server FROM jobs WHERE ended_at IS NULL")?;
+        let servers = busy.query_map([], |row| row.get(0))?.collect::<Result<Vec<String>>>()?;
+        for dead in servers.iter().filter(|server| !self.presence.is_alive(server)) {
+            let settle = "UPDATE jobs SET status = 'interrupted', ended_at = ?2 WHERE server = ?1 AND ended_at IS NULL";
+            self.connection.execute(settle, params![dead, now()])?;
+        }
+        Ok(())
+    }
+}
