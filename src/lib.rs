@@ -9,6 +9,7 @@ pub mod cli;
 pub mod codex;
 pub mod disk;
 pub mod guard;
+pub mod jobs;
 pub mod policy;
 pub mod process;
 pub mod rpc;

@@ -125,10 +125,12 @@ impl AppServer {
     }
 
     /// Resolves once Codex and its process group are gone, with how it ended.
-    pub async fn exited(&self) -> CodexError {
+    pub fn exited(&self) -> impl Future<Output = CodexError> + use<> {
         let mut exit = self.exit.clone();
-        let reported = exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
-        reported.unwrap_or_else(|| CodexError::Exited { status: "shut down".to_owned(), stderr: String::new() })
+        async move {
+            let reported = exit.wait_for(Option::is_some).await.ok().and_then(|exit| exit.clone());
+            reported.unwrap_or_else(|| CodexError::Exited { status: "shut down".to_owned(), stderr: String::new() })
+        }
     }
 
     pub async fn close(&self) {

@@ -22,7 +22,8 @@ impl Database {
         let mut save = self.connection.prepare_cached(
             "INSERT INTO jobs (id, owner, server, thread_id, status, report, created_at, ended_at)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-             ON CONFLICT (id) DO UPDATE SET thread_id = ?4, status = ?5, report = ?6, ended_at = ?8",
+             ON CONFLICT (id) DO UPDATE SET thread_id = ?4, status = ?5, report = ?6, ended_at = ?8
+             WHERE ended_at IS NULL OR ?8 IS NOT NULL",
         )?;
         save.execute(params![id, owner, self.presence.id, thread_id, status, report, created_at, ended_at]).map(drop)
     }
@@ -69,10 +70,13 @@ impl Database {
             .exists(params![job_id, folder, since])
     }
 
-    /// Exempts a thread's jobs from pruning while their ids are the way to its unapplied work, or ends that.
-    pub fn keep_jobs(&self, thread_id: &str, kept: bool) -> Result<()> {
-        let mut keep = self.connection.prepare_cached("UPDATE jobs SET kept = ?2 WHERE thread_id = ?1")?;
-        keep.execute(params![thread_id, kept]).map(drop)
+    /// Exempts a job from pruning: its id is the way to work that has not been applied.
+    pub fn keep_job(&self, id: &str) -> Result<()> {
+        self.connection.execute("UPDATE jobs SET kept = 1 WHERE id = ?1", [id]).map(drop)
+    }
+
+    pub fn release_jobs(&self, thread_id: &str) -> Result<()> {
+        self.connection.execute("UPDATE jobs SET kept = 0 WHERE thread_id = ?1", [thread_id]).map(drop)
     }
 
     pub fn prune_jobs(&self, ended_before: i64) -> Result<usize> {

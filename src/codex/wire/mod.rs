@@ -52,6 +52,7 @@ requests! {
     "model/list": ListModels => Models,
     "config/read": ReadConfig => EffectiveConfig,
     "mcpServerStatus/list": ListServerStatus => ServerStatuses,
+    "command/exec": RunCommand => CommandOutcome,
     "thread/start": StartThread => OpenedThread,
     "thread/resume": ResumeThread => OpenedThread,
     "thread/fork": ForkThread => OpenedThread,

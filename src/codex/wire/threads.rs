@@ -66,6 +66,11 @@ wire! { Serialize:
         pub turn_id: String,
     }
 
+    pub struct RunCommand {
+        pub command: Vec<String>,
+        pub sandbox_policy: SandboxPolicy,
+    }
+
     pub struct StartReview {
         pub thread_id: String,
         pub target: ReviewTarget,
@@ -131,6 +136,11 @@ wire! { Deserialize:
         pub id: String,
         pub cwd: PathBuf,
         pub preview: String,
+    }
+
+    pub struct CommandOutcome {
+        pub exit_code: i32,
+        pub stderr: String,
     }
 
     pub struct StartedTurn { pub turn: Turn }

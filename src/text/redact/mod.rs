@@ -19,6 +19,7 @@ const MIN_SECRET_BYTES: usize = 6;
 #[derive(Clone, Debug)]
 pub struct Redactor {
     known: Option<AhoCorasick>,
+    spellings: Vec<String>,
     shapes: bool,
 }
 
@@ -36,12 +37,12 @@ impl Redactor {
         spellings.dedup();
         let build = || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&spellings);
         let known = (!spellings.is_empty()).then(|| build().expect("building fails only past two billion states"));
-        Self { known, shapes: true }
+        Self { known, spellings, shapes: true }
     }
 
     /// Masks nothing.
     pub fn off() -> Self {
-        Self { known: None, shapes: false }
+        Self { known: None, spellings: Vec::new(), shapes: false }
     }
 
     /// Borrows exactly when there was nothing to mask.
@@ -63,6 +64,18 @@ impl Redactor {
             done = done.max(secret.end);
         }
         Cow::Owned(masked + &text[done..])
+    }
+
+    /// Masks text that may have been broken off in the middle of a secret.
+    pub fn mask_unfinished(&self, text: &str) -> String {
+        let known = self.spellings.iter().filter_map(|secret| {
+            let mut starts = (MIN_SECRET_BYTES..secret.len()).rev().filter_map(|length| secret.get(..length));
+            starts.find(|start| text.ends_with(start)).map(|start| text.len() - start.len())
+        });
+        match known.chain(self.shapes.then(|| shapes::unfinished_start(text)).flatten()).min() {
+            Some(start) => format!("{}{MASK}", self.mask(&text[..start]).trim_end_matches(MASK)),
+            None => self.mask(text).into_owned(),
+        }
     }
 
     /// Masks the value of a field or variable, whose name may be the only sign that it is a secret.

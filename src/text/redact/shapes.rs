@@ -60,7 +60,8 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
             r"(?:\b|\\n)(sk-[\w-]{20,})".to_owned(),
             r"\b[Bb]earer +([\w+/=.~-]{15,}[\w=])".to_owned(),
             format!(r"\bBasic +({BASE64}{{12,}})"),
-            r#"://[^\s/:@"'`<>\\]*:([^\s/"'`<>\\,]+)@"#.to_owned(),
+            // No shell operator is ever masked, so a mask cannot hide a command from whoever approves it.
+            r#"://[^\s/:@"'`<>\\]*:([^\s/"'`<>\\,;|&()]+)@"#.to_owned(),
             format!(r#"{LABEL}\\?["']? *[:=] *\\?["']?({LABELLED_VALUE})"#),
         ]
         .join("|"),
@@ -82,6 +83,12 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
         let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
         is_secret(&text[found.range()]).then(|| found.range())
     })
+}
+
+/// Where a secret starts that the text breaks off, found by carrying the text on as a key would.
+pub(super) fn unfinished_start(text: &str) -> Option<usize> {
+    let continued = format!("{text}Q8ZR3LMX0VTB7YCK2NWD5HSJ9PFG4AEU");
+    find(&continued).find(|secret| secret.end > text.len() && secret.start < text.len()).map(|secret| secret.start)
 }
 
 pub(super) fn is_named_secret(name: &str, value: &str) -> bool {

@@ -49,6 +49,14 @@ fn ordinary_text_is_untouched() {
 }
 
 #[test]
+fn a_secret_that_is_broken_off_is_masked() {
+    let redactor = Redactor::new(["correct-horse-battery"]);
+    assert_eq!(redactor.mask_unfinished("it is correct-hor"), "it is [REDACTED]");
+    assert_eq!(redactor.mask_unfinished("it is ghp_q8Zr3"), "it is [REDACTED]");
+    assert_eq!(redactor.mask_unfinished("it is corr"), "it is corr");
+}
+
+#[test]
 fn json_keeps_its_shape() {
     let mut value = json!({"accessToken": RANDOM, "sha": RANDOM, "n": 1, "notes": [format!("use ghp_{RANDOM}")]});
     Redactor::new([""; 0]).mask_json(&mut value);

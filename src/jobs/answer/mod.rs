@@ -1,0 +1,12 @@
+//! What the special tasks need before their turn, and make of the answer after it.
+
+mod findings;
+mod review;
+mod schema;
+mod sources;
+
+pub use findings::Finding;
+pub(super) use findings::findings_in;
+pub use review::{ReviewMode, ReviewScope};
+pub use schema::AnswerSchema;
+pub(super) use sources::sources_in;

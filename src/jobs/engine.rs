@@ -1,0 +1,213 @@
+//! Takes requests, keeps the jobs that are running, and looks after what they share.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Notify, Semaphore};
+
+use super::host::Host;
+use super::limits::{Limits, screen_overrides};
+use super::mirror::{self, Message};
+use super::secrets::Secrets;
+use super::thread::Lanes;
+use super::{Caller, Failure, Job, JobRequest, Kind, Report, Stage, Status, lock, run};
+use crate::store::{JobRow, Store, StoreError, now};
+use crate::text::{Redactor, excerpt};
+
+/// Time to come back to a result after a weekend. Those with unapplied isolated work are kept for good.
+pub const RESULT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// Running and queued, for each caller. Each may hold a prompt of a megabyte.
+const MAX_JOBS_PER_CALLER: usize = 256;
+/// How soon another server's wish is seen, and how stale its view of a running job can be.
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(250);
+const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+/// Time for turns to stop in good order when the server is leaving anyway.
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
+
+pub struct Engine {
+    pub(super) limits: Arc<Limits>,
+    pub(super) store: Store,
+    pub(super) secrets: Arc<Secrets>,
+    pub(super) host: Host,
+    pub(super) lanes: Lanes,
+    /// Fair, so turns start in the order in which they came.
+    pub(super) slots: Semaphore,
+    running: Mutex<HashMap<String, Arc<Job>>>,
+    work_arrived: Notify,
+}
+
+impl Engine {
+    /// Starts nothing yet.
+    pub fn new(limits: Limits) -> Arc<Self> {
+        let (secrets, limits) = (Arc::new(Secrets::new(limits.redact)), Arc::new(limits));
+        Arc::new(Self {
+            store: Store::new(limits.places.state.clone()),
+            host: Host::new(limits.clone(), secrets.clone()),
+            slots: Semaphore::new(limits.max_concurrent),
+            lanes: Lanes::default(),
+            running: Mutex::default(),
+            work_arrived: Notify::new(),
+            limits,
+            secrets,
+        })
+    }
+
+    /// Starts Codex, then does the upkeep for ever. What fails here is reported by the first call that it affects.
+    pub async fn keep_warm(self: Arc<Self>) {
+        let warm_up = async {
+            if self.host.connect(&self.limits.places.server_cwd).await.is_ok() {
+                self.redactor().mask("The first use compiles the patterns.");
+            }
+        };
+        tokio::join!(warm_up, self.upkeep());
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.limits
+    }
+
+    pub fn redactor(&self) -> Arc<Redactor> {
+        self.secrets.redactor()
+    }
+
+    /// Refuses at once what can be refused without Codex. The job is on record when this returns.
+    pub async fn submit(self: &Arc<Self>, mut request: JobRequest) -> Result<Arc<Job>, Failure> {
+        let settings = &mut request.settings;
+        settings.sandbox.map_or(Ok(()), |sandbox| self.limits.check_sandbox(sandbox))?;
+        screen_overrides(&settings.config, &self.limits.allow_config)?;
+        if let Some(cwd) = &mut settings.cwd {
+            *cwd = self.limits.places.admit(
+                Some(cwd),
+                settings.sandbox.unwrap_or(super::limits::Sandbox::ReadOnly),
+                &request.caller,
+            )?;
+        }
+        super::attachments::check_size(&request.prompt, &request.files)?;
+
+        let (job, inbox) =
+            Job::new(uuid::Uuid::now_v7().to_string(), request.caller.name.clone(), now(), self.secrets.clone());
+        {
+            let mut running = lock(&self.running);
+            if running.values().filter(|other| other.owner == job.owner).count() >= MAX_JOBS_PER_CALLER {
+                let message =
+                    format!("{MAX_JOBS_PER_CALLER} jobs are already running or queued. Wait for some to end.");
+                return Err(Failure::new(Kind::Busy, message));
+            }
+            running.insert(job.id.clone(), job.clone());
+        }
+        let saved = self.save(&job, &job.report());
+        tokio::spawn(run::to_the_end(self.clone(), job.clone(), request, inbox));
+        self.work_arrived.notify_one();
+        saved.await.inspect_err(|error| job.stop(error.clone().into()))?;
+        Ok(job)
+    }
+
+    /// A job of this server, of another on the same state folder, or of one that is gone.
+    pub async fn find(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Arc<Job>, Failure> {
+        if let Some(job) = lock(&self.running).get(id).filter(|job| job.owner == caller.name) {
+            return Ok(job.clone());
+        }
+        mirror::of_stored_job(self, &caller.name, id).await?.ok_or_else(|| {
+            let days = RESULT_LIFETIME.as_secs() / (24 * 60 * 60);
+            let message = format!(
+                "There is no job `{}`. Use the `jobId` of an earlier result or of `listSessions`; results are kept for {days} days.",
+                excerpt(id, 80)
+            );
+            Failure::new(Kind::NotFound, message)
+        })
+    }
+
+    pub(super) fn save(&self, job: &Job, report: &Report) -> impl Future<Output = Result<(), StoreError>> + use<> {
+        let row = JobRow {
+            id: job.id.clone(),
+            owner: job.owner.clone(),
+            thread_id: report.thread_id.clone(),
+            status: report.status.as_str().to_owned(),
+            report: serde_json::json!(report).to_string(),
+            created_at: job.created_at,
+            ended_at: (report.status != Status::Running).then(now),
+        };
+        self.store.run(move |database| database.save_job(&row))
+    }
+
+    /// Stores the result, and only then shows it.
+    pub(super) async fn conclude(&self, job: &Job, outcome: Result<(), Failure>) {
+        let mut report = job.final_report(outcome);
+        if let Err(error) = self.save(job, &report).await {
+            report.warnings.push(format!("This result was not stored, so `wait` cannot return it again. {error}"));
+        }
+        job.end(report);
+        lock(&self.running).remove(&job.id);
+    }
+
+    /// Jobs that have a place, and jobs that wait for one.
+    pub fn load(&self) -> (usize, usize) {
+        let running = lock(&self.running);
+        let queued = running.values().filter(|job| job.stage() == Stage::Queued).count();
+        (running.len() - queued, queued)
+    }
+
+    pub(super) fn tidy(&self, wanted: &[String]) {
+        self.lanes.tidy(self.host.current().as_ref(), wanted);
+    }
+
+    /// Sleeps while there is no job and no loaded thread.
+    async fn upkeep(&self) {
+        let (mut pruned_at, mut seen) = (None::<Instant>, HashMap::new());
+        loop {
+            if pruned_at.is_none_or(|time| time.elapsed() > PRUNE_INTERVAL) {
+                pruned_at = Some(Instant::now());
+                let cutoff = now() - RESULT_LIFETIME.as_secs().cast_signed() * 1000;
+                let _ = self.store.run(move |database| database.prune_jobs(cutoff)).await;
+            }
+            if self.running_jobs().is_empty() && self.lanes.keys().is_empty() {
+                self.work_arrived.notified().await;
+            }
+            tokio::time::sleep(UPKEEP_INTERVAL).await;
+
+            let jobs = self.running_jobs();
+            seen.retain(|id, _| jobs.iter().any(|job| job.id == *id));
+            for job in &jobs {
+                let unchanged =
+                    seen.insert(job.id.clone(), job.changes()).is_some_and(|last| !last.has_changed().unwrap_or(true));
+                if !unchanged {
+                    drop(self.save(job, &job.report()));
+                }
+            }
+            let subjects: Vec<_> = jobs.iter().map(|job| job.id.clone()).chain(self.lanes.keys()).collect();
+            let mut wanted = Vec::new();
+            for (subject, body) in self.store.run(move |database| database.collect(&subjects)).await.unwrap_or_default()
+            {
+                match (Message::decode(&body), jobs.iter().find(|job| job.id == subject).cloned()) {
+                    (Some(Message::Release), _) => wanted.push(subject),
+                    (Some(Message::Cancel), Some(job)) => job.cancel(),
+                    (Some(Message::Steer(prompt)), Some(job)) => {
+                        drop(tokio::spawn(async move { job.steer(prompt).await }))
+                    }
+                    _ => {}
+                }
+            }
+            self.tidy(&wanted);
+        }
+    }
+
+    fn running_jobs(&self) -> Vec<Arc<Job>> {
+        lock(&self.running).values().cloned().collect()
+    }
+
+    /// Resolves when every job has ended by itself.
+    pub async fn drained(&self) {
+        while let Some(job) = self.running_jobs().pop() {
+            job.reached(Stage::Ended).await;
+        }
+    }
+
+    /// Interrupts what is running, keeps its partial results, and ends everything that we started.
+    pub async fn shut_down(&self) {
+        self.running_jobs().iter().for_each(|job| job.stop(Failure::server_stopped()));
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drained()).await;
+        self.host.close().await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drained()).await;
+    }
+}

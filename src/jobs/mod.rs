@@ -1,0 +1,40 @@
+//! One actor a Codex turn: its place in the queue, its deadline, its approvals and its result. Knows nothing about MCP.
+//!
+//! A [`JobRequest`] goes to the [`Engine`], which returns a [`Job`] to watch. `run` follows one job from start to end.
+
+mod answer;
+mod attachments;
+mod changes;
+mod conversation;
+mod engine;
+mod failure;
+mod host;
+mod isolation;
+mod job;
+pub mod limits;
+mod mirror;
+mod report;
+mod request;
+mod run;
+mod secrets;
+pub mod status;
+mod thread;
+mod turn;
+
+pub use answer::{AnswerSchema, ReviewMode, ReviewScope};
+pub use engine::{Engine, RESULT_LIFETIME};
+pub use failure::{Failure, Kind, Layer};
+pub use job::{Decision, Job, Stage};
+pub use report::{Report, Status};
+pub use request::{Caller, JobRequest, Settings, Task, ThreadChoice};
+pub use turn::Approval;
+
+/// Runs file and git work off the thread that serves the protocol.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// Nothing here leaves shared state half-changed when it panics, so a poisoned lock is still good.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

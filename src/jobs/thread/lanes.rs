@@ -1,0 +1,104 @@
+//! One job at a time in each thread, and few threads loaded, so that Codex's memory and processes stay level.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+
+use super::{Setup, Shape};
+use crate::codex::Version;
+use crate::codex::wire::{ArchiveThread, EndCommands, Tokens, UnarchiveThread, UnsubscribeThread};
+use crate::jobs::host::Instance;
+use crate::jobs::lock;
+
+/// Enough for a client that alternates between a few conversations. Each holds its own MCP servers.
+const KEPT_LOADED: usize = 4;
+/// A loaded thread is closed to the Codex CLI and sees no edit to AGENTS.md. Loading it again takes a tenth of a second.
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
+const UNLOAD_WAIT: Duration = Duration::from_secs(2);
+/// Before this, Codex keeps an unsubscribed thread, and only archiving unloads it.
+const UNLOADS_ON_REQUEST: Version = Version(0, 177, 0);
+
+/// The right to use a thread, and the thread itself if Codex has it loaded.
+pub(in crate::jobs) type Lane = OwnedMutexGuard<Option<Loaded>>;
+
+pub(in crate::jobs) struct Loaded {
+    pub id: String,
+    pub instance: Arc<Instance>,
+    pub shape: Shape,
+    pub setup: Setup,
+    /// What Codex chose where we named nothing.
+    pub model: String,
+    pub effort: Option<String>,
+    pub sub_agents: BTreeSet<String>,
+    /// Its lifetime usage, as last reported.
+    pub tokens: Tokens,
+    pub used_at: Instant,
+}
+
+#[derive(Default)]
+pub(in crate::jobs) struct Lanes(Mutex<HashMap<String, Arc<AsyncMutex<Option<Loaded>>>>>);
+
+impl Lanes {
+    /// First come, first served. Safe to cancel.
+    pub async fn claim(&self, key: &str) -> Lane {
+        let lane = lock(&self.0).entry(key.to_owned()).or_default().clone();
+        lane.lock_owned().await
+    }
+
+    /// Waits out an unloading, but not a turn.
+    pub async fn claim_if_idle(&self, key: &str) -> Option<Lane> {
+        tokio::time::timeout(UNLOAD_WAIT, self.claim(key)).await.ok()
+    }
+
+    pub fn keys(&self) -> Vec<String> {
+        lock(&self.0).keys().cloned().collect()
+    }
+
+    /// Unloads the idle threads that are too many, too old, in a replaced Codex, or `wanted` by another server.
+    pub fn tidy(&self, current: Option<&Arc<Instance>>, wanted: &[String]) {
+        let mut idle = Vec::new();
+        lock(&self.0).retain(|_, lane| match lane.clone().try_lock_owned() {
+            Ok(free) if free.is_none() => Arc::strong_count(lane) > 2,
+            Ok(loaded) => {
+                idle.push(loaded);
+                true
+            }
+            Err(_busy) => true,
+        });
+        idle.sort_by_key(|lane| lane.as_ref().map(|loaded| loaded.used_at.elapsed()));
+        let mut kept = 0;
+        for mut lane in idle {
+            let is_worth_keeping = |loaded: &Loaded| {
+                current.is_some_and(|current| Arc::ptr_eq(current, &loaded.instance))
+                    && !loaded.shape.text_only
+                    && loaded.used_at.elapsed() < IDLE_LIMIT
+                    && !wanted.contains(&loaded.id)
+            };
+            match lane.take_if(|loaded| kept == KEPT_LOADED || !is_worth_keeping(loaded)) {
+                Some(loaded) => drop(tokio::spawn(async move {
+                    loaded.unload().await;
+                    drop(lane);
+                })),
+                None => kept += 1,
+            }
+        }
+    }
+}
+
+impl Loaded {
+    /// Also ends the commands that the thread left running. Errors mean that it is gone already.
+    pub async fn unload(self) {
+        let server = &self.instance.server;
+        for thread_id in self.sub_agents.iter().chain([&self.id]) {
+            let _ = server.request(&EndCommands { thread_id: thread_id.clone() }).await;
+            let _ = server.request(&UnsubscribeThread { thread_id: thread_id.clone() }).await;
+            if server.version() < UNLOADS_ON_REQUEST
+                && server.request(&ArchiveThread { thread_id: thread_id.clone() }).await.is_ok()
+            {
+                let _ = server.request(&UnarchiveThread { thread_id: thread_id.clone() }).await;
+            }
+        }
+    }
+}
