@@ -13,6 +13,7 @@ pub mod jobs;
 pub mod policy;
 pub mod process;
 pub mod rpc;
+pub mod serve;
 pub mod store;
 pub mod text;
 pub mod upstream;

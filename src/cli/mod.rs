@@ -5,6 +5,8 @@ mod check;
 mod guard;
 mod lock;
 mod log;
+mod serve;
+mod token;
 
 use std::process::ExitCode;
 
@@ -17,11 +19,19 @@ const COULD_NOT_RUN: u8 = 2;
 #[command(version, about, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Command,
+    #[command(flatten)]
+    leading: serve::LeadingFlags,
 }
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run Codex as an MCP server, over stdio or HTTP
+    #[command(visible_alias = "mcp-server")]
+    Serve(Box<serve::Arguments>),
+    /// Manage the named bearer tokens of `serve --http`
+    #[command(subcommand)]
+    Token(token::Arguments),
     /// Start, diagnose, price and review the MCP servers that Codex is configured with
     Check(check::Arguments),
     /// Stand between an MCP client and one server, and enforce a policy. `wrap` sets this up
@@ -39,12 +49,24 @@ pub fn main() -> ExitCode {
     })
 }
 
-fn run(cli: Cli) -> anyhow::Result<ExitCode> {
-    match cli.command {
-        None => anyhow::bail!("no command given; see `codex-link --help`"),
-        Some(Command::Check(arguments)) => check::run(arguments),
-        Some(Command::Guard(guarded)) => guard::run(*guarded),
-        Some(Command::Log(arguments)) => log::run(arguments),
-        Some(Command::Lock(arguments)) => lock::run(arguments),
+fn run(Cli { command, leading }: Cli) -> anyhow::Result<ExitCode> {
+    let takes_leading_flags = matches!(command, Command::Serve(_)) || leading == serve::LeadingFlags::default();
+    anyhow::ensure!(takes_leading_flags, "options go after the command");
+    match command {
+        Command::Serve(arguments) => block_on(serve::run(*arguments, leading)),
+        Command::Token(arguments) => block_on(token::run(arguments)),
+        Command::Check(arguments) => check::run(arguments),
+        Command::Guard(guarded) => guard::run(*guarded),
+        Command::Log(arguments) => log::run(arguments),
+        Command::Lock(arguments) => lock::run(arguments),
     }
+}
+
+/// One thread is plenty: we mostly wait for other programs.
+fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    // A read of stdin cannot be cancelled, and would hold the exit up.
+    runtime.shutdown_background();
+    outcome
 }

@@ -1,13 +1,14 @@
 //! Takes requests, keeps the jobs that are running, and looks after what they share.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::sync::{Notify, Semaphore};
 
 use super::host::Host;
-use super::limits::{Limits, screen_overrides};
+use super::limits::{Limits, Sandbox, screen_overrides};
 use super::mirror::{self, Message};
 use super::secrets::Secrets;
 use super::thread::Lanes;
@@ -35,6 +36,7 @@ pub struct Engine {
     pub(super) slots: Semaphore,
     running: Mutex<HashMap<String, Arc<Job>>>,
     work_arrived: Notify,
+    draining: AtomicBool,
 }
 
 impl Engine {
@@ -48,6 +50,7 @@ impl Engine {
             lanes: Lanes::default(),
             running: Mutex::default(),
             work_arrived: Notify::new(),
+            draining: AtomicBool::new(false),
             limits,
             secrets,
         })
@@ -63,6 +66,10 @@ impl Engine {
         tokio::join!(warm_up, self.upkeep());
     }
 
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
     pub fn limits(&self) -> &Limits {
         &self.limits
     }
@@ -73,15 +80,18 @@ impl Engine {
 
     /// Refuses at once what can be refused without Codex. The job is on record when this returns.
     pub async fn submit(self: &Arc<Self>, mut request: JobRequest) -> Result<Arc<Job>, Failure> {
+        if self.is_draining() {
+            return Err(Failure::new(
+                Kind::Busy,
+                "The server is shutting down and takes no new jobs. Call again shortly.",
+            ));
+        }
         let settings = &mut request.settings;
         settings.sandbox.map_or(Ok(()), |sandbox| self.limits.check_sandbox(sandbox))?;
         screen_overrides(&settings.config, &self.limits.allow_config)?;
         if let Some(cwd) = &mut settings.cwd {
-            *cwd = self.limits.places.admit(
-                Some(cwd),
-                settings.sandbox.unwrap_or(super::limits::Sandbox::ReadOnly),
-                &request.caller,
-            )?;
+            *cwd =
+                self.limits.places.admit(Some(cwd), settings.sandbox.unwrap_or(Sandbox::ReadOnly), &request.caller)?;
         }
         super::attachments::check_size(&request.prompt, &request.files)?;
 
@@ -196,8 +206,13 @@ impl Engine {
         lock(&self.running).values().cloned().collect()
     }
 
-    /// Resolves when every job has ended by itself.
-    pub async fn drained(&self) {
+    pub fn is_draining(&self) -> bool {
+        self.draining.load(Ordering::Relaxed)
+    }
+
+    /// Refuses new jobs, and resolves when those that it has have ended.
+    pub async fn drain(&self) {
+        self.draining.store(true, Ordering::Relaxed);
         while let Some(job) = self.running_jobs().pop() {
             job.reached(Stage::Ended).await;
         }
@@ -206,8 +221,8 @@ impl Engine {
     /// Interrupts what is running, keeps its partial results, and ends everything that we started.
     pub async fn shut_down(&self) {
         self.running_jobs().iter().for_each(|job| job.stop(Failure::server_stopped()));
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drained()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drain()).await;
         self.host.close().await;
-        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drained()).await;
+        let _ = tokio::time::timeout(SHUTDOWN_GRACE, self.drain()).await;
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{broadcast, mpsc, oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
 use super::secrets::Secrets;
@@ -12,6 +12,10 @@ use super::{Approval, Failure, Kind, Report, Status};
 use crate::text::excerpt;
 
 const ACTIVITY_CHARS: usize = 200;
+/// A watcher that falls further behind than this skips ahead.
+const ACTIVITY_BACKLOG: usize = 32;
+/// A job ends within moments of a cancel, unless the server that runs it is stuck.
+const CANCEL_WAIT: Duration = Duration::from_secs(20);
 /// A job that is still queued takes the message later, and nobody should wait for that.
 const STEER_WAIT: Duration = Duration::from_secs(2);
 
@@ -22,6 +26,7 @@ pub struct Job {
     pub created_at: i64,
     born: Instant,
     view: watch::Sender<View>,
+    activities: broadcast::Sender<String>,
     secrets: Arc<Secrets>,
     decisions: mpsc::UnboundedSender<(String, Decision)>,
     steering: mpsc::UnboundedSender<Steer>,
@@ -74,7 +79,9 @@ impl Job {
             ..View::default()
         });
         let (born, stop, stop_reason) = (Instant::now(), CancellationToken::new(), OnceLock::new());
-        let job = Self { id, owner, created_at, born, view, secrets, decisions, steering, stop, stop_reason };
+        let activities = broadcast::Sender::new(ACTIVITY_BACKLOG);
+        let job =
+            Self { id, owner, created_at, born, view, activities, secrets, decisions, steering, stop, stop_reason };
         (Arc::new(job), Inbox { decisions: decided, steering: steered })
     }
 
@@ -92,6 +99,11 @@ impl Job {
         self.view.borrow().report.activity.clone()
     }
 
+    /// Each new activity from now on, however brief.
+    pub fn activities(&self) -> broadcast::Receiver<String> {
+        self.activities.subscribe()
+    }
+
     /// What is waiting for a person, oldest first.
     pub fn approvals(&self) -> Vec<Approval> {
         self.view.borrow().approvals.clone()
@@ -105,6 +117,11 @@ impl Job {
     /// Safe to cancel.
     pub async fn reached(&self, stage: Stage) {
         let _ = self.changes().wait_for(|view| view.stage >= stage).await;
+    }
+
+    /// Resolves once the approval no longer waits for anyone. Safe to cancel.
+    pub async fn settled(&self, approval_id: &str) {
+        let _ = self.changes().wait_for(|view| view.approvals.iter().all(|approval| approval.id != approval_id)).await;
     }
 
     /// A second decision on the same approval, or a late one, is ignored.
@@ -124,6 +141,11 @@ impl Job {
 
     pub fn cancel(&self) {
         self.stop(Failure::new(Kind::Cancelled, "The job was cancelled. A reply continues its thread."));
+    }
+
+    pub async fn cancel_and_wait(&self) {
+        self.cancel();
+        let _ = tokio::time::timeout(CANCEL_WAIT, self.reached(Stage::Ended)).await;
     }
 
     /// The first reason stands.
@@ -184,7 +206,10 @@ impl Job {
 
     pub(super) fn set_activity(&self, activity: &str) {
         let activity = excerpt(&self.secrets.redactor().mask(activity), ACTIVITY_CHARS);
-        self.update(|report| report.activity = Some(activity));
+        if self.activity().as_ref() != Some(&activity) {
+            let _ = self.activities.send(activity.clone());
+            self.update(|report| report.activity = Some(activity));
+        }
     }
 
     pub(super) fn change_approvals(&self, change: impl FnOnce(&mut Vec<Approval>)) {

@@ -53,6 +53,7 @@ fn show(job: &Job, row: &JobRow) {
     if report.status == Status::Running && row.ended_at.is_some() {
         report.fail(Failure::server_stopped());
     }
+    report.activity.iter().for_each(|activity| job.set_activity(activity));
     if report.status == Status::Running { job.update(|shown| *shown = report) } else { job.end(report) }
 }
 

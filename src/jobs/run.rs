@@ -28,9 +28,11 @@ const PREVIEW_CHARS: usize = 100;
 pub(super) async fn to_the_end(engine: Arc<Engine>, job: Arc<Job>, request: JobRequest, inbox: Inbox) {
     let limit = request.timeout.unwrap_or(engine.limits.timeout);
     let run = Run { engine: &engine, job: &job, request: &request, inbox };
-    let panicked = |_| Err(Failure::new(Kind::Internal, "codex-link hit a bug; its stderr has the details."));
-    let mut work =
-        Box::pin(AssertUnwindSafe(run.work()).catch_unwind().map(|outcome| outcome.unwrap_or_else(panicked)).fuse());
+    let mut work = Box::pin(async {
+        let outcome = AssertUnwindSafe(run.work()).catch_unwind().await.ok();
+        outcome
+            .unwrap_or_else(|| Err(Failure::new(Kind::Internal, "codex-link hit a bug; its stderr has the details.")))
+    });
     let out_of_patience = async {
         if tokio::time::timeout(limit, job.stopped()).await.is_err() {
             let message = format!(
@@ -118,6 +120,12 @@ impl Run<'_> {
             report.warnings.append(&mut thread.setup.warnings);
         });
         self.job.set_stage(Stage::InTurn);
+        // A call that is cancelled gets no result, so this is its only way to learn the id.
+        self.job.set_activity(&if thread.shape.text_only {
+            "Working".to_owned()
+        } else {
+            format!("Working in thread {}", thread.id)
+        });
         // So that the thread can be found from the job even if this server dies now.
         drop(self.engine.save(self.job, &self.job.report()));
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::lock;
+use crate::codex::config::secrets_in_words;
 use crate::text::{Redactor, is_secret_name};
 
 pub(super) struct Secrets {
@@ -64,12 +65,14 @@ fn literal_secrets(entry: &Value) -> impl Iterator<Item = String> {
     let tables =
         ["env", "http_headers"].into_iter().filter_map(|key| entry[key].as_object()).flat_map(|table| table.values());
     let single = [&entry["experimental_bearer_token"], &entry["oauth"]["client_secret"]];
-    tables.chain(single).filter_map(Value::as_str).map(str::to_owned)
+    let words = entry["args"].as_array().into_iter().flatten().chain([&entry["url"]]).filter_map(Value::as_str);
+    tables.chain(single).filter_map(Value::as_str).chain(secrets_in_words(words)).map(str::to_owned)
 }
 
 /// Masking `production`, `30000` or a folder wherever it occurs would spoil answers and protect nothing.
 fn could_be_secret(value: &str) -> bool {
     let is_plain_word =
         value.len() < 12 && (value.bytes().all(|byte| byte.is_ascii_alphabetic()) || value.parse::<f64>().is_ok());
-    !is_plain_word && !(value.starts_with('/') && std::path::Path::new(value).exists())
+    let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
+    !is_plain_word && !is_path
 }

@@ -1,6 +1,7 @@
 //! The outside of a JSON-RPC message. What is inside stays raw until someone needs it.
 
-use serde::{Deserialize, Serialize};
+use serde::de::{IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -32,4 +33,45 @@ pub struct ErrorObject {
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Value>,
+}
+
+/// The id of a message that is cut off or broken further on, if it comes before that.
+pub fn leading_id(start: &[u8]) -> Option<Value> {
+    struct Seek<'a>(&'a mut Option<Value>);
+
+    impl<'de> Visitor<'de> for Seek<'_> {
+        type Value = ();
+
+        fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+            out.write_str("an object")
+        }
+
+        fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
+            while members.next_key::<String>()?.is_some_and(|key| key != "id") {
+                members.next_value::<IgnoredAny>()?;
+            }
+            let id = members.next_value()?;
+            // A number at the very end may have lost digits.
+            members.next_key::<IgnoredAny>()?;
+            *self.0 = Some(id);
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    let _ = serde_json::Deserializer::from_slice(start).deserialize_map(Seek(&mut id));
+    id
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_messages_own_whole_id_is_salvaged() {
+        assert_eq!(leading_id(br#"{"params":{"id":1},"id":"a","method":"cut of"#), Some("a".into()));
+        assert_eq!(leading_id(br#"{"params":"\ud800","id":7}"#), Some(7.into()));
+        assert_eq!(leading_id(br#"{"id":12"#), None);
+        assert_eq!(leading_id(br#"{"params":{"id":1}}"#), None);
+    }
 }

@@ -7,6 +7,7 @@ mod messages;
 mod presence;
 mod schema;
 mod threads;
+mod tokens;
 
 use std::path::PathBuf;
 use std::sync::mpsc;
@@ -15,6 +16,7 @@ pub use jobs::JobRow;
 use presence::Presence;
 use rusqlite::Connection;
 pub use threads::ThreadRow;
+pub use tokens::TokenRow;
 use tokio::sync::oneshot;
 
 use crate::disk::{STATE_VARIABLE, StateFolder};

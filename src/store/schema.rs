@@ -37,6 +37,8 @@ const MIGRATIONS: &[&str] = &["
     ) STRICT;
     CREATE INDEX jobs_by_end ON jobs (ended_at);
 
+    CREATE TABLE tokens (name TEXT PRIMARY KEY, hash BLOB NOT NULL, roots TEXT NOT NULL, created_at INTEGER NOT NULL) STRICT;
+
     CREATE TABLE messages (subject TEXT NOT NULL, body TEXT NOT NULL, sent_at INTEGER NOT NULL) STRICT;
 "];
 

@@ -89,7 +89,7 @@ impl Turn<'_> {
                         News::Started => is_running = true,
                         News::Activity(activity) => self.job.set_activity(&activity),
                         News::Said(text) => self.job.update(|report| report.content += &text),
-                        News::Asked(id, question) => pending.extend(self.ask(server, id, question)),
+                        News::Asked(id, question) => pending.extend(self.ask(server, id, *question)),
                         News::Withdrawn(id) => self.settle_first(server, pending, |asked| asked.request_id == id, Decision::Decline("Codex withdrew it")),
                         News::Fatal(failure) => drop(giving_up.get_or_insert((Instant::now() + VERDICT_WAIT, failure))),
                         News::Ended(TurnStatus::Completed, _) => return Ok(()),

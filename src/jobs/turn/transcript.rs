@@ -22,7 +22,7 @@ pub(super) enum News {
     Activity(String),
     /// More text for the partial answer.
     Said(String),
-    Asked(Value, Question),
+    Asked(Value, Box<Question>),
     Withdrawn(Value),
     Fatal(Failure),
     /// With the failure to report unless it completed.
@@ -77,7 +77,7 @@ impl Transcript {
         let is_stale = is_main && turn_id.is_some_and(|id| id != self.turn_id);
         self.sub_agents.extend(event.sub_agents().iter().filter(|id| **id != self.thread_id).cloned());
         match event {
-            Event::Asked { id, question } => News::Asked(id, question),
+            Event::Asked { id, question } => News::Asked(id, question.into()),
             Event::Withdrawn(withdrawn) => News::Withdrawn(withdrawn.request_id),
             Event::UsageUpdated(news) => {
                 let usage = news.token_usage;

@@ -1,0 +1,127 @@
+//! Answers MCP requests for one client: lists the tools, runs one, and records the call.
+
+use std::sync::Arc;
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CancelTaskParams, GetTaskParams, GetTaskResult, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig, UpdateTaskParams,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+
+use super::tools::{Call, Outcome};
+use super::trail::Entry;
+use super::watch::Ending;
+use super::{Server, approvals, http, render, tasks};
+use crate::jobs::{Caller, Failure};
+
+/// Some clients show their model only the first line.
+const INSTRUCTIONS: &str = "Delegate coding tasks, reviews and questions to OpenAI Codex, an agent that reads, runs and edits code in a directory.
+Start with `codex`; continue with `codex-reply` and the result's `threadId`. Codex sees none of your conversation, so give it the whole task.
+It cannot write unless you pass `sandbox: \"workspace-write\"`. For long or parallel work pass `background` and `isolate`, then `wait` and `apply`.";
+
+#[derive(Clone)]
+pub(super) struct Handler {
+    server: Arc<Server>,
+    /// The name of the client's bearer token; `None` over stdio.
+    token: Option<String>,
+}
+
+impl Handler {
+    pub(super) fn local(server: Arc<Server>) -> Self {
+        Self { server, token: None }
+    }
+
+    pub(super) fn for_token(server: Arc<Server>, name: String) -> Self {
+        Self { server, token: Some(name) }
+    }
+
+    async fn caller(&self) -> Result<Caller, Failure> {
+        match &self.token {
+            Some(name) => http::caller_for(&self.server.engine, name).await,
+            None => Ok(Caller::default()),
+        }
+    }
+
+    async fn run(
+        &self,
+        request: &CallToolRequestParams,
+        context: &RequestContext<RoleServer>,
+    ) -> Result<Outcome, Failure> {
+        let (server, caller) = (&*self.server, self.caller().await?);
+        if let Some(handle) = &request.request_state {
+            return server.suspensions.resume(handle, &caller, request).map(Outcome::Watch);
+        }
+        let call =
+            Call { server, caller, can_ask: approvals::can_ask(context), takes_tasks: tasks::are_declared(context) };
+        server.tools.run(&request.name, request.arguments.clone().unwrap_or_default(), call).await
+    }
+}
+
+impl ServerHandler for Handler {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_tasks().build())
+            .with_server_info(
+                Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")).with_title("Codex"),
+            )
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.server.tools.definitions()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let (server, mut entry) = (&self.server, Entry::begin(&request, &context));
+        let outcome = self.run(&request, &context).await.unwrap_or_else(|failure| Outcome::done(failure.into()));
+        let record = |entry, report| server.trail.record(entry, &request, report, &server.engine.redactor());
+        Ok(match outcome {
+            Outcome::Done { mut report, mut facts } => {
+                let redactor = server.engine.redactor();
+                redactor.mask_json(&mut facts);
+                report.details.duration_ms = entry.elapsed_ms();
+                render::with_facts(record(entry, report.masked(&redactor)), facts).into()
+            }
+            Outcome::Watch(mut watch) => {
+                entry = watch.entry.take().unwrap_or(entry);
+                match watch.follow(server, &context).await {
+                    Ending::Report => render::page(record(entry, watch.job.report()), watch.offset).into(),
+                    Ending::Task => tasks::created(&watch.job, &record(entry, watch.job.report())).into(),
+                    Ending::NeedsInput(asked) => {
+                        watch.entry = Some(entry);
+                        server.suspensions.suspend(watch, &asked, &request, server.engine.limits()).into()
+                    }
+                }
+            }
+        })
+    }
+
+    async fn get_task(
+        &self,
+        request: GetTaskParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<GetTaskResult, ErrorData> {
+        let job = tasks::find(&self.server, self.caller().await, &request.task_id).await?;
+        Ok(tasks::view(&job, approvals::can_ask(&context)))
+    }
+
+    async fn update_task(&self, request: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        let job = tasks::find(&self.server, self.caller().await, &request.task_id).await?;
+        request.input_responses.iter().for_each(|(id, answer)| job.decide(id, approvals::decision(Some(answer))));
+        Ok(())
+    }
+
+    async fn cancel_task(&self, request: CancelTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {
+        let job = tasks::find(&self.server, self.caller().await, &request.task_id).await?;
+        job.cancel_and_wait().await;
+        Ok(())
+    }
+}

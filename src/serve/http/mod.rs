@@ -1,0 +1,121 @@
+//! `serve` over Streamable HTTP, at `/mcp`, behind bearer tokens.
+
+mod tenancy;
+pub mod tokens;
+
+use std::collections::HashMap;
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::Router;
+use axum::body::{Body, Bytes};
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use axum::serve::ListenerExt;
+use futures::TryStreamExt;
+use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
+use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+pub(super) use tenancy::caller_for;
+use tokio::net::TcpListener;
+
+use super::handler::Handler;
+use super::{MAX_MESSAGE_BYTES, Server, line_ends};
+use crate::jobs::lock;
+use crate::process::stop_requested;
+
+/// For the last results to reach their clients.
+const FLUSH_WAIT: Duration = Duration::from_secs(1);
+
+pub struct Options {
+    /// Besides loopback names.
+    pub allowed_hosts: Vec<String>,
+    pub allowed_origins: Vec<String>,
+    /// The value of `CODEX_LINK_TOKEN`.
+    pub fixed_token: Option<String>,
+    /// How long running turns get to finish at shutdown.
+    pub drain: Duration,
+}
+
+struct Gate {
+    server: Arc<Server>,
+    config: StreamableHttpServerConfig,
+    fixed_token: Option<String>,
+    /// One for each token, so that a session id is worth nothing to another token.
+    services: Mutex<HashMap<String, StreamableHttpService<Handler, LocalSessionManager>>>,
+}
+
+/// At the first signal, takes no new job and lets the running ones finish. A second stops them.
+pub async fn serve(server: Arc<Server>, listener: TcpListener, options: Options) -> io::Result<()> {
+    let hosts = ["localhost", "127.0.0.1", "::1"].map(str::to_owned).into_iter().chain(options.allowed_hosts);
+    let config = StreamableHttpServerConfig::default()
+        .with_allowed_hosts(hosts.chain([listener.local_addr()?.ip().to_string()]))
+        .with_allowed_origins(options.allowed_origins)
+        .enforce_origin_validation()
+        .with_json_response(true)
+        .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
+    let (engine, closing, first_signal) = (server.engine.clone(), config.cancellation_token.clone(), stop_requested()?);
+    let gate = Arc::new(Gate { server, config, fixed_token: options.fixed_token, services: Mutex::default() });
+    let routes = Router::new().route("/mcp", any(mcp)).route("/health", get(health)).with_state(gate);
+    // Otherwise the small writes of an event stream wait 40 ms for each other.
+    let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+    let stop_accepting = tokio_util::sync::CancellationToken::new();
+    let serving = tokio::spawn(
+        axum::serve(listener, routes).with_graceful_shutdown(stop_accepting.clone().cancelled_owned()).into_future(),
+    );
+
+    first_signal.await;
+    tokio::select! {
+        _ = tokio::time::timeout(options.drain, engine.drain()) => {}
+        () = stop_requested()? => {}
+    }
+    engine.shut_down().await;
+    stop_accepting.cancel();
+    let _ = tokio::time::timeout(FLUSH_WAIT, serving).await;
+    closing.cancel();
+    Ok(())
+}
+
+/// Needs no token, so it says nothing else.
+async fn health(State(gate): State<Arc<Gate>>) -> (StatusCode, &'static str) {
+    if gate.server.engine.is_draining() {
+        (StatusCode::SERVICE_UNAVAILABLE, "draining\n")
+    } else {
+        (StatusCode::OK, "ok\n")
+    }
+}
+
+async fn mcp(State(gate): State<Arc<Gate>>, request: Request) -> Response {
+    let credentials =
+        request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let presented =
+        credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim());
+    let name = match tokens::identify(gate.server.engine.store(), gate.fixed_token.as_deref(), presented).await {
+        Ok(Some(name)) => name,
+        Ok(None) => {
+            let challenge = [(header::WWW_AUTHENTICATE, "Bearer")];
+            return (StatusCode::UNAUTHORIZED, challenge, "Send a valid token as `Authorization: Bearer TOKEN`.\n")
+                .into_response();
+        }
+        Err(_) => return (StatusCode::SERVICE_UNAVAILABLE, "The token database cannot be read.\n").into_response(),
+    };
+    let service = lock(&gate.services).entry(name.clone()).or_insert_with(|| gate.service_for(name)).clone();
+    service.handle(request).await.map(|body| {
+        // rmcp writes each message as one chunk, so no character is ever split between two.
+        let chunks = Body::new(body).into_data_stream();
+        Body::from_stream(chunks.map_ok(|chunk| Bytes::from(line_ends::escape(&chunk).into_owned())))
+    })
+}
+
+impl Gate {
+    fn service_for(&self, token_name: String) -> StreamableHttpService<Handler, LocalSessionManager> {
+        let handler = Handler::for_token(self.server.clone(), token_name);
+        let mut sessions = LocalSessionManager::default();
+        // A session must outlast a blocking call that says nothing.
+        sessions.session_config.keep_alive =
+            Some(self.server.engine.limits().timeout.max(Duration::from_secs(60 * 60)));
+        StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(sessions), self.config.clone())
+    }
+}

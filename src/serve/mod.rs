@@ -1,0 +1,52 @@
+//! Codex as an MCP server. A tool describes a job; `watch` follows it for one request; `render` words its result.
+
+mod approvals;
+mod handler;
+pub mod http;
+mod line_ends;
+mod render;
+pub mod stdio;
+mod tasks;
+pub mod tools;
+mod trail;
+mod watch;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use approvals::Suspensions;
+use tools::ToolSet;
+use trail::Trail;
+
+use crate::jobs::Engine;
+use crate::jobs::limits::Limits;
+
+/// The largest message from a client: a prompt at Codex's limit, with every character escaped, fits.
+const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024;
+/// Codex starts just after the handshake, with which it would otherwise compete for the processor.
+const WARM_UP_DELAY: Duration = Duration::from_millis(20);
+
+/// What all connections share.
+pub struct Server {
+    engine: Arc<Engine>,
+    tools: ToolSet,
+    detach_after: Option<Duration>,
+    suspensions: Suspensions,
+    trail: Trail,
+}
+
+impl Server {
+    /// Starts Codex in the background, unless there is no tool to need it.
+    pub fn start(limits: Limits, tools: ToolSet, detach_after: Option<Duration>) -> Arc<Self> {
+        let trail = Trail::new(limits.places.state.clone());
+        let engine = Engine::new(limits);
+        if !tools.is_empty() {
+            let engine = engine.clone();
+            tokio::spawn(async move {
+                tokio::time::sleep(WARM_UP_DELAY).await;
+                engine.keep_warm().await;
+            });
+        }
+        Arc::new(Self { engine, tools, detach_after, suspensions: Suspensions::default(), trail })
+    }
+}

@@ -1,0 +1,96 @@
+//! Writes each call to the audit trail, before its reply.
+
+use std::sync::OnceLock;
+use std::time::Instant;
+
+use rmcp::RoleServer;
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RequestContext;
+use serde_json::json;
+
+use crate::audit::{self, ErrorType, Record, Writer};
+use crate::disk::StateFolder;
+use crate::jobs::{Kind, Layer, Report};
+use crate::text::Redactor;
+
+/// The trail's name for this server, beside those of guarded ones.
+const SERVER: &str = "codex";
+
+pub(super) struct Trail {
+    state: StateFolder,
+    /// Opened at the first call, so that the handshake touches no file.
+    writer: OnceLock<Writer>,
+}
+
+/// A call that has arrived.
+pub(super) struct Entry {
+    record: Box<Record>,
+    began: Instant,
+}
+
+impl Entry {
+    pub(super) fn begin(request: &CallToolRequestParams, context: &RequestContext<RoleServer>) -> Self {
+        Self { record: Box::new(Record::begin(SERVER, &request.name, &json!(context.meta))), began: Instant::now() }
+    }
+
+    pub(super) fn elapsed_ms(&self) -> u64 {
+        u64::try_from(self.began.elapsed().as_millis()).unwrap_or(u64::MAX)
+    }
+}
+
+impl Trail {
+    pub(super) fn new(state: StateFolder) -> Self {
+        Self { state, writer: OnceLock::new() }
+    }
+
+    /// `report` is masked. It comes back with a warning if the record could not be written.
+    pub(super) fn record(
+        &self,
+        entry: Entry,
+        request: &CallToolRequestParams,
+        mut report: Report,
+        redactor: &Redactor,
+    ) -> Report {
+        let mut record = entry.record;
+        record.set_input(request.arguments.clone().unwrap_or_default().into(), redactor);
+        record.server_version = Some(env!("CARGO_PKG_VERSION").to_owned());
+        record.thread_id = report.thread_id.clone().or(record.thread_id);
+        record.turn_id = report.details.turn_id.clone().or(record.turn_id);
+        record.confirmed_by = (report.details.approvals_granted > 0).then(|| "user".to_owned());
+        record.tokens = report.usage.map(|usage| usage.total_tokens);
+        record.remaining_capacity = report.details.remaining_capacity;
+        let counted = report.findings.as_ref().map(Vec::len).or(report.sources.as_ref().map(Vec::len));
+        record.item_count =
+            counted.or(report.changes.as_ref().map(|changes| changes.files.len())).map(|count| count as u64);
+        record.error_type = report.error.as_ref().map(|failure| match failure.layer {
+            Layer::Request => ErrorType::Client,
+            Layer::Link | Layer::Codex | Layer::Sandbox => ErrorType::Server,
+            Layer::Model => ErrorType::External,
+        });
+        let status = report.error.as_ref().map_or(audit::Status::Success, |failure| match failure.kind {
+            Kind::Timeout => audit::Status::Timeout,
+            Kind::Quota | Kind::RateLimited => audit::Status::RateLimited,
+            Kind::NotAllowed => audit::Status::Denied,
+            Kind::Cancelled | Kind::ServerStopped => audit::Status::Cancelled,
+            _ => audit::Status::Error,
+        });
+        let outcome = report
+            .error
+            .as_ref()
+            .map(|failure| &failure.message)
+            .or(report.activity.as_ref())
+            .unwrap_or(&report.content);
+        record.finish(status, outcome, entry.began.elapsed());
+        if let Err(error) = self.append(&record) {
+            report.warnings.push(format!("This call is missing from the audit trail: {error}"));
+        }
+        report
+    }
+
+    fn append(&self, record: &Record) -> std::io::Result<()> {
+        match self.writer.get() {
+            Some(writer) => writer.append(record),
+            None => Writer::open(&self.state).and_then(|opened| self.writer.get_or_init(|| opened).append(record)),
+        }
+    }
+}
