@@ -13,8 +13,8 @@ mod os;
 mod os;
 
 pub use find::{NotFound, find_program};
-pub use own_stdio::{own_input, own_output};
 pub use os::files::{create_link, create_private_dir, is_executable, path_from_bytes, private_file, set_executable};
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};
+pub use own_stdio::{own_input, own_output};
 pub use stderr::StderrTail;
 pub use tree::{Spawned, Tree};

@@ -7,15 +7,14 @@ use futures::StreamExt;
 use rmcp::RoleServer;
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
-use rmcp::transport::io::{StdioReader, StdioWriter, stdio_pipes};
-use tokio::io::AsyncWriteExt;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::Mutex;
 use tokio_util::codec::FramedRead;
 use tokio_util::sync::CancellationToken;
 
 use super::handler::Handler;
 use super::{MAX_MESSAGE_BYTES, Server, line_ends};
-use crate::process::stop_requested;
+use crate::process::{own_input, own_output, stop_requested};
 use crate::rpc::{Envelope, Frame, LineCodec, leading_id, read_lines};
 
 /// For answers that were all but ready when the client closed our input.
@@ -24,7 +23,7 @@ const LAST_ANSWERS_WAIT: std::time::Duration = std::time::Duration::from_millis(
 /// Returns once the client has gone and nothing that we started is left.
 pub async fn serve(server: Arc<Server>) -> io::Result<()> {
     let stop_requested = stop_requested()?;
-    let ((input, output), client_gone) = (stdio_pipes(), CancellationToken::new());
+    let (input, output, client_gone) = (own_input(), own_output(), CancellationToken::new());
     let transport = Lines {
         input: read_lines(input, MAX_MESSAGE_BYTES),
         output: Arc::new(Mutex::new(output)),
@@ -43,8 +42,8 @@ pub async fn serve(server: Arc<Server>) -> io::Result<()> {
 
 /// Unlike rmcp's own, this answers what it cannot read, so that no caller waits for ever, and tells us when input ends.
 struct Lines {
-    input: FramedRead<StdioReader, LineCodec>,
-    output: Arc<Mutex<StdioWriter>>,
+    input: FramedRead<Box<dyn AsyncRead + Send + Unpin>, LineCodec>,
+    output: Arc<Mutex<Box<dyn AsyncWrite + Send + Unpin>>>,
     client_gone: CancellationToken,
 }
 
