@@ -14,6 +14,7 @@ pub mod policy;
 pub mod process;
 pub mod rpc;
 pub mod serve;
+pub mod setup;
 pub mod store;
 pub mod text;
 pub mod upstream;

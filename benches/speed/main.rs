@@ -3,10 +3,11 @@
 #![allow(dead_code)]
 
 mod check;
+mod guard;
 mod measure;
 mod review;
 
-const SECTIONS: &[(&str, fn())] = &[("check", check::run), ("review", review::run)];
+const SECTIONS: &[(&str, fn())] = &[("check", check::run), ("review", review::run), ("guard", guard::run)];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -179,7 +179,7 @@ impl ServerReport {
         Self { name, transport, origin, status, reason: None, startup_ms: None, tools: Vec::new(), tokens: None }
     }
 
-    fn of(Examined { server, probe, is_unsound }: &Examined, codex_starts: bool) -> Self {
+    fn of(Examined { server, probe, is_unsound, .. }: &Examined, codex_starts: bool) -> Self {
         let (status, reason) = match (&server.standing, probe) {
             (Standing::Untrusted, _) => (Status::Skipped, Some("its project is not trusted")),
             _ if *is_unsound => (Status::Failed, None),

@@ -1,15 +1,15 @@
 //! Loads the configured servers and probes them side by side: the first step of `check`, `lock` and `wrap`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use futures::future::join_all;
 
 use super::finding::Finding;
-use super::probe::{Logins, Probe, probe};
+use super::probe::{Guarding, Logins, Probe, probe};
 use super::review::Subject;
-use super::rules::{config, http, start};
+use super::rules::{config, guarded, http, start};
 use crate::catalog::Catalog;
 use crate::codex::config::{Approval, CodexCli, Config, Listed, Server, Standing, secrets_in_words};
 use crate::codex::{self, CodexError};
@@ -25,6 +25,8 @@ pub struct Inventory {
     pub codex: Option<CodexCli>,
     /// False when a mistake makes Codex refuse its whole configuration.
     pub codex_starts: bool,
+    /// By server. Their entries in `servers` have the settings of what stands behind the guard.
+    pub guards: BTreeMap<String, Guarding>,
     findings: Vec<Finding>,
     /// The servers that such a mistake is in, or that Codex would not try for another.
     unsound: BTreeSet<String>,
@@ -48,6 +50,8 @@ pub struct Examined {
     pub probe: Option<Probe>,
     /// A mistake in its entry keeps Codex from trying it.
     pub is_unsound: bool,
+    /// The policy of the guard in front of it.
+    guard_policy: Option<PathBuf>,
 }
 
 /// Told a server's name when its probe begins and ends.
@@ -106,19 +110,38 @@ impl Inventory {
             .extend(config::file_advice(&config).into_iter().filter(|finding| finding.server.iter().all(is_wanted)));
         findings.extend(servers.iter().flat_map(|server| config::entry_advice(server, &config)));
         let blocking = fatal.iter().chain(findings.iter().filter(|finding| config::prevents_start(finding)));
-        let unsound = blocking.filter_map(|finding| finding.server.clone()).collect();
+        let mut unsound: BTreeSet<_> = blocking.filter_map(|finding| finding.server.clone()).collect();
+        let mut guards = BTreeMap::new();
+        for server in servers.iter_mut().filter(|server| server.standing == Standing::Enabled) {
+            match Guarding::uncover(server, &config.cwd) {
+                Ok(guarding) => guards.extend(guarding.map(|guarding| (server.name.clone(), guarding))),
+                Err(why) => {
+                    findings.push(guarded::unstartable(server, &why));
+                    unsound.insert(server.name.clone());
+                }
+            }
+        }
         findings.splice(..0, fatal);
-        Ok(Self { config, servers, codex, codex_starts, findings, unsound, secrets, logins })
+        Ok(Self { config, servers, codex, codex_starts, guards, findings, unsound, secrets, logins })
     }
 
     /// Starts every server that Codex would. Dropping the future ends them all.
     pub async fn probe(self, progress: &dyn Progress) -> Survey {
         let examine = async |server: &Server| {
             let is_unsound = self.unsound.contains(&server.name);
-            let mut examined = Examined { server: server.clone(), probe: None, is_unsound };
+            let guard = self.guards.get(&server.name);
+            let guard_policy = guard.map(|guard| guard.policy_file.clone());
+            let mut examined = Examined { server: server.clone(), probe: None, is_unsound, guard_policy };
             if server.standing == Standing::Enabled && !is_unsound {
                 progress.started(&server.name);
-                examined.probe = Some(probe(server, &self.config.cwd, &self.logins).await);
+                let probed = match guard {
+                    Some(guard) => guard.probe(server, &self.config.cwd, &self.logins).await,
+                    None => probe(server, &self.config.cwd, &self.logins).await,
+                };
+                if let (Some(guard), Ok(catalog)) = (guard, &probed.outcome) {
+                    guard.narrow(&mut examined.server.settings, catalog);
+                }
+                examined.probe = Some(probed);
                 progress.finished(&server.name);
             }
             examined
@@ -131,7 +154,14 @@ impl Inventory {
         let secrets = self.secrets.iter().filter(|secret| !public.contains(secret.as_str()));
         let redactor = Redactor::new(secrets.chain(probes().flat_map(|(_, probe)| &probe.transcript.secrets)));
         let mut findings = self.findings;
-        findings.extend(probes().flat_map(|(server, probe)| start::review(server, probe, &self.config, &redactor)));
+        for (server, probe) in probes() {
+            let mut found = start::review(server, probe, &self.config, &redactor);
+            self.guards
+                .get(&server.name)
+                .into_iter()
+                .for_each(|guard| guarded::adapt(&mut found, server, guard, probe));
+            findings.extend(found);
+        }
         findings.extend(surroundings);
         Survey { config: self.config, servers, codex_starts: self.codex_starts, findings, redactor }
     }
@@ -171,8 +201,9 @@ impl Examined {
 
     /// `codex-link.toml` beside the file that defines the server. A plugin's folder is replaced on update, so not there.
     pub fn policy_file(&self) -> PathBuf {
-        match (&self.server.entry, codex::home()) {
-            (None, Ok(home)) => home.join(POLICY_FILE),
+        match (&self.guard_policy, &self.server.entry, codex::home()) {
+            (Some(file), ..) => file.clone(),
+            (_, None, Ok(home)) => home.join(POLICY_FILE),
             _ => self.server.origin.with_file_name(POLICY_FILE),
         }
     }

@@ -5,8 +5,10 @@ mod check;
 mod guard;
 mod lock;
 mod log;
+mod login;
 mod serve;
 mod token;
+mod wrap;
 
 use std::process::ExitCode;
 
@@ -34,8 +36,16 @@ enum Command {
     Token(token::Arguments),
     /// Start, diagnose, price and review the MCP servers that Codex is configured with
     Check(check::Arguments),
+    /// Put `guard` in front of a configured server, with a proposed policy and a lock
+    Wrap(wrap::Arguments),
+    /// Take `guard` away from a server, and restore its entry
+    Unwrap(wrap::Arguments),
     /// Stand between an MCP client and one server, and enforce a policy. `wrap` sets this up
     Guard(Box<crate::policy::Guarded>),
+    /// Log in to a guarded HTTP server with OAuth
+    Login(login::Arguments),
+    /// Delete the tokens of such a login
+    Logout(login::Target),
     /// Read the audit trail of `serve` and `guard`
     Log(log::Arguments),
     /// Record those servers' tool definitions as reviewed, in codex-link.lock
@@ -59,6 +69,10 @@ fn run(Cli { command, leading }: Cli) -> anyhow::Result<ExitCode> {
         Command::Guard(guarded) => guard::run(*guarded),
         Command::Log(arguments) => log::run(arguments),
         Command::Lock(arguments) => lock::run(arguments),
+        Command::Wrap(arguments) => wrap::wrap(&arguments),
+        Command::Unwrap(arguments) => wrap::unwrap(&arguments),
+        Command::Login(arguments) => login::login(arguments),
+        Command::Logout(target) => login::logout(&target),
     }
 }
 

@@ -46,3 +46,9 @@ pub fn quoted(text: &str) -> String {
     });
     format!("\"{}\"", escaped.collect::<String>())
 }
+
+/// A TOML key, in quotes only where it needs them.
+pub fn key(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if is_bare { name.to_owned() } else { quoted(name) }
+}

@@ -7,10 +7,18 @@ use clap::Parser;
 use serde_json::json;
 
 use super::Policy;
+use crate::codex::PROGRAM_VARIABLE;
 use crate::codex::config::Settings;
+use crate::disk::STATE_VARIABLE;
 
+/// What any guard may need and Codex strips: our state, and Codex itself for `sandbox`.
+pub const FOR_GUARD: [&str; 3] = [STATE_VARIABLE, "CODEX_HOME", PROGRAM_VARIABLE];
+pub const FOR_HTTP: [&str; 8] =
+    ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 /// Where `wrap` puts an OAuth client's secret, since other users can read a command line.
 pub const CLIENT_SECRET_VARIABLE: &str = "CODEX_LINK_OAUTH_CLIENT_SECRET";
+/// The folder, inside the state folder, in which `wrap` keeps copies of the files that it rewrote.
+pub const RECEIPTS_FOLDER: &str = "wrapped";
 
 #[derive(Clone, Debug, Default, PartialEq, Parser)]
 #[command(about = None, long_about = None)]

@@ -12,12 +12,11 @@ mod tier;
 use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Context;
 
-pub use accept::{Accepted, quoted};
-pub use guarded::{CLIENT_SECRET_VARIABLE, Guarded};
+pub use accept::{Accepted, key, quoted};
+pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, RECEIPTS_FOLDER};
 pub use rules::{ArgumentRule, Limits, Verdict};
 pub use tier::{Action, Sandbox, Tier};
 
@@ -46,7 +45,7 @@ pub struct ServerPolicy {
     /// `redact = false`, for a server whose job is to hand out credentials.
     pub shows_secrets: bool,
     limits: Limits,
-    tools: Vec<rules::ToolRule>,
+    tools: Option<Vec<rules::ToolRule>>,
 }
 
 impl Policy {
@@ -80,11 +79,11 @@ impl ServerPolicy {
         self.all_limits().any(|limits| limits.max_result_tokens.is_some())
     }
 
-    pub fn longest_timeout(&self) -> Option<Duration> {
-        self.all_limits().filter_map(|limits| limits.timeout).max()
+    pub fn has_tools_table(&self) -> bool {
+        self.tools.is_some()
     }
 
     fn all_limits(&self) -> impl Iterator<Item = &Limits> {
-        self.tools.iter().map(|rule| &rule.limits).chain([&self.limits])
+        self.tools.iter().flatten().map(|rule| &rule.limits).chain([&self.limits])
     }
 }

@@ -81,7 +81,9 @@ fn server(table: Entry, text: &str) -> Parsed<ServerPolicy> {
             "sandbox" => server.sandbox = Some(entry.word("sandbox", Sandbox::ALL)?),
             "network" => server.network = entry.flag()?,
             "redact" => server.shows_secrets = !entry.flag()?,
-            "tools" => server.tools = entry.table()?.into_iter().map(|rule| tool(rule, text)).collect::<Parsed<_>>()?,
+            "tools" => {
+                server.tools = Some(entry.table()?.into_iter().map(|rule| tool(rule, text)).collect::<Parsed<_>>()?)
+            }
             _ => limit(entry, &mut server.limits, &["sandbox", "network", "redact", "tools"])?,
         }
     }

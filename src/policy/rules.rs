@@ -55,7 +55,7 @@ impl Policy {
     pub fn verdict(&self, server: &str, tool: &str) -> Verdict<'_> {
         let server = self.server(server);
         let matching: Vec<_> =
-            server.iter().flat_map(|server| &server.tools).filter(|rule| rule.covers(tool)).collect();
+            server.iter().flat_map(|server| &server.tools).flatten().filter(|rule| rule.covers(tool)).collect();
         let action = |rule: &ToolRule| rule.action.or(rule.tier.map(|tier| self.action(tier)));
         let winner = narrowest(&matching, |rule| action(rule).is_some()).max_by_key(|rule| (action(rule), rule.tier));
         let inherited = server.map(|server| server.limits).unwrap_or_default();

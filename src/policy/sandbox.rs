@@ -26,6 +26,7 @@ impl ServerPolicy {
             codex.join(".credentials.json"),
             state.path().join(crate::audit::FOLDER),
             state.path().join(crate::upstream::LOGINS_FOLDER),
+            state.path().join(super::RECEIPTS_FOLDER),
         ];
         let denied = private.map(|path| format!(r#"{}="deny""#, quoted(&path.to_string_lossy()))).join(",");
         let network = self.network;

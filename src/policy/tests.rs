@@ -1,5 +1,7 @@
 //! Policy text in, decisions out.
 
+use std::time::Duration;
+
 use proptest::prelude::*;
 use serde_json::json;
 

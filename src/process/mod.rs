@@ -1,5 +1,6 @@
 //! Finds, starts and ends process trees. All code that depends on the operating system is here.
 
+mod browser;
 mod find;
 mod own_stdio;
 mod stderr;
@@ -12,6 +13,7 @@ mod os;
 #[path = "windows/mod.rs"]
 mod os;
 
+pub use browser::open_in_browser;
 pub use find::{NotFound, find_program};
 pub use os::files::{create_link, create_private_dir, is_executable, path_from_bytes, private_file, set_executable};
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};

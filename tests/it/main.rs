@@ -7,3 +7,4 @@ mod guard;
 mod log;
 mod review;
 mod upstream;
+mod wrap;

@@ -130,7 +130,7 @@ impl<'a> Launch<'a> {
         folders.map(|folder| self.directory.join(folder)).collect()
     }
 
-    fn find(&self, program: &str) -> Option<PathBuf> {
+    pub(super) fn find(&self, program: &str) -> Option<PathBuf> {
         self.find_in(program, self.search_path())
     }
 

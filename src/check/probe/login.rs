@@ -21,6 +21,8 @@ pub enum LoginFault {
     Refused(String),
     /// The server wants a login, and Codex could not be asked whether it has one.
     Unknown,
+    /// A guard uses our own login, and that is missing or has expired.
+    Ours,
 }
 
 /// One app-server for all such servers, started when the first one needs it.

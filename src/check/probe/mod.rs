@@ -1,5 +1,6 @@
 //! Starts one server exactly as Codex would, lists its tools, and records what happened. Calls no tool, judges nothing.
 
+mod guarded;
 mod http;
 mod launch;
 mod login;
@@ -12,6 +13,7 @@ use rmcp::model::InitializeResult;
 use serde::Deserialize;
 use serde_json::Value;
 
+pub use self::guarded::Guarding;
 pub use self::http::{HttpFault, proxy_for};
 pub use self::launch::{Launch, Unstartable};
 pub use self::login::{LoginFault, Logins};
@@ -62,7 +64,11 @@ pub enum Fault {
 }
 
 pub async fn probe(server: &Server, cwd: &Path, logins: &Logins) -> Probe {
-    if server.settings.is_http() { http::probe(server, cwd, logins).await } else { stdio::probe(server, cwd).await }
+    if server.settings.is_http() {
+        http::probe(server, cwd, logins, None).await
+    } else {
+        stdio::probe(server, cwd).await
+    }
 }
 
 fn patience(server: &Server) -> Duration {

@@ -9,7 +9,7 @@ use super::place::{about, at_key, at_value, toml_string};
 use super::start::shell_word;
 use crate::check::finding::{Finding, Rule, Severity};
 use crate::check::probe::{HttpFault, LoginFault, Probe, proxy_for};
-use crate::codex::config::{Node, Server, is_variable_name};
+use crate::codex::config::{EndpointFault, Node, Server, is_variable_name};
 use crate::text::{Redactor, excerpt, tail};
 use crate::upstream::{HttpError, Refusal};
 
@@ -73,17 +73,17 @@ fn high(rule: Rule, message: impl Into<String>) -> Finding {
 pub(super) fn unsent(server: &Server, fault: &HttpFault) -> Finding {
     const BEARER: &str = "bearer_token_env_var";
     let (key, finding) = match fault {
-        HttpFault::BadUrl(why) => (
+        HttpFault::Endpoint(EndpointFault::BadUrl(why)) => (
             "url",
             high(BAD_URL, format!("`url` is not usable: {why}"))
                 .hint("write it in full, as in `https://example.com/mcp`"),
         ),
-        HttpFault::TokenUnset(name) if is_variable_name(name) => {
+        HttpFault::Endpoint(EndpointFault::TokenUnset(name)) if is_variable_name(name) => {
             let finding =
                 high(TOKEN_UNSET, format!("`{name}` is unset or empty, so Codex does not even try to connect"));
             (BEARER, finding.hint(format!("export `{name}` in the shell that starts Codex")))
         }
-        HttpFault::TokenUnset(_) => {
+        HttpFault::Endpoint(EndpointFault::TokenUnset(_)) => {
             let finding = high(
                 TOKEN_UNSET,
                 format!("`{BEARER}` is not the name of a variable, so Codex does not even try to connect"),
@@ -93,14 +93,14 @@ pub(super) fn unsent(server: &Server, fault: &HttpFault) -> Finding {
                 finding.hint("export the token in a variable, and write only that variable's name here, without `$`"),
             )
         }
-        HttpFault::TokenInvalid(name) => {
+        HttpFault::Endpoint(EndpointFault::TokenInvalid(name)) => {
             let finding = high(
                 TOKEN_UNSET,
                 format!("`{name}` holds a line break or another character that a header cannot carry"),
             );
             (BEARER, finding.hint("set it again, to the token alone"))
         }
-        HttpFault::HelperFailed(why) => {
+        HttpFault::Endpoint(EndpointFault::HelperFailed { why, .. }) => {
             let finding = high(HELPER, format!("the header helper failed: {why}"));
             (
                 "http_headers_helper",
@@ -119,6 +119,10 @@ pub(super) fn unsent(server: &Server, fault: &HttpFault) -> Finding {
 pub(super) fn login(server: &Server, fault: &LoginFault, redactor: &Redactor) -> Finding {
     let finding = match fault {
         LoginFault::Needed => high(LOGIN_NEEDED, "the server wants an OAuth login, and Codex has none under this name"),
+        LoginFault::Ours => {
+            let finding = high(LOGIN_NEEDED, "the server wants a login, and a guard cannot use Codex's");
+            return about(server, "url", finding.hint(format!("run `codex-link login {}`", shell_word(&server.name))));
+        }
         LoginFault::Unknown => {
             high(LOGIN_NEEDED, "the server wants an OAuth login, and Codex could not be asked whether it has one")
         }

@@ -4,6 +4,7 @@ pub mod config;
 pub mod cost;
 pub mod design;
 pub mod drift;
+pub mod guarded;
 pub mod http;
 mod place;
 pub mod poison;

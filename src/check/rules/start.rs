@@ -29,11 +29,16 @@ const TOOL_LIST: Rule = Rule::new("start/bad-tool-list", "The tool list is refus
 const NO_TOOLS: Rule = Rule::new("start/no-tools", "The server works and lists no tool");
 const MUTE: Rule = Rule::new("start/mute", "The server runs and never answers");
 const TIMEOUT: Rule = Rule::new("start/timeout", "The server answers, but after `startup_timeout_sec`");
-const SLOW: Rule = Rule::new("start/slow", "The server misses the second that Codex waits before its first request");
+pub(super) const SLOW: Rule =
+    Rule::new("start/slow", "The server misses the second that Codex waits before its first request");
 const DAEMON: Rule = Rule::new(
     "start/daemon-environment",
     "A background Codex may hold older values of the variables that servers need",
 );
+pub(super) const GUARD: Rule =
+    Rule::new("start/guard", "The guard in front of the server cannot start, or its policy or lock is unusable");
+pub(super) const SANDBOX: Rule =
+    Rule::new("start/sandbox", "A guarded server fails inside the sandbox that its policy names");
 
 pub const RULES: &[Rule] = &[
     NOT_FOUND,
@@ -53,6 +58,8 @@ pub const RULES: &[Rule] = &[
     TIMEOUT,
     SLOW,
     DAEMON,
+    GUARD,
+    SANDBOX,
 ];
 
 /// How long Codex holds its first request back for servers that are not `required`.

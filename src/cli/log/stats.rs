@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::timeline::{duration, inert};
 use crate::audit::{ServerStats, ToolStats};
-use crate::policy::{PAGER_TOOL, quoted};
+use crate::policy::{PAGER_TOOL, key, quoted};
 
 const NAME_CHARS: usize = 60;
 
@@ -23,7 +23,7 @@ pub fn print(mut servers: Vec<ServerStats>, json: bool, out: &mut impl Write) ->
     }
     for server in &servers {
         writeln!(out, "{}\n", table(server).trim_fmt())?;
-        let name = quoted(&server.name);
+        let name = key(&server.name);
         if !server.enabled_tools.is_empty() {
             let tools: Vec<_> = server.enabled_tools.iter().map(|tool| quoted(tool)).collect();
             writeln!(out, " To offer only the tools that were used, in config.toml under [mcp_servers.{name}]:")?;

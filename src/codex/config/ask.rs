@@ -21,6 +21,7 @@ const WITHOUT_LOGINS: &str = r#"mcp_oauth_credentials_store="disabled""#;
 pub struct CodexCli {
     program: PathBuf,
     profile: Option<String>,
+    scratch_home: Option<PathBuf>,
 }
 
 /// A server as `codex mcp list` gives it, after plugins and requirements.
@@ -58,7 +59,12 @@ struct ModelEntry {
 
 impl CodexCli {
     pub fn find(profile: Option<&str>) -> Result<Self, CodexError> {
-        Ok(Self { program: find_codex(None)?, profile: profile.map(str::to_owned) })
+        Ok(Self { program: find_codex(None)?, profile: profile.map(str::to_owned), scratch_home: None })
+    }
+
+    /// The same program, with only the config.toml in `home` and the system's files.
+    pub fn in_home(&self, home: &Path) -> Self {
+        Self { program: self.program.clone(), profile: None, scratch_home: Some(home.to_owned()) }
     }
 
     pub fn program(&self) -> &Path {
@@ -118,6 +124,9 @@ impl CodexCli {
         let unstartable = |error| CodexError::Unstartable(format!("{}: {error}", self.program.display()));
         let mut command = Command::new(&self.program);
         command.args(arguments);
+        if let Some(home) = &self.scratch_home {
+            command.env("CODEX_HOME", home).current_dir(home);
+        }
         let Spawned { mut tree, stdin, mut stdout, stderr } = Tree::spawn(command).map_err(unstartable)?;
         drop(stdin);
         let mut output = Vec::new();

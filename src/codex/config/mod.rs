@@ -17,4 +17,4 @@ pub use layers::{Config, Layer};
 pub use node::{Data, File, Node};
 pub use parse::{Damage, DamageKind};
 pub use secrets::{Secret, is_variable_name, secrets_in_words};
-pub use server::{Approval, EnvVar, HTTP_KEYS, SHARED_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};
+pub use server::{Approval, Auth, EnvVar, HTTP_KEYS, SHARED_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};

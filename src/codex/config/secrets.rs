@@ -83,8 +83,12 @@ fn classify<'a>(text: &'a str, is_string: bool, path: &[String], before: &str) -
 
 /// Secrets on a command line or in a URL: `--token X`, `--token=X`, `API_KEY=X`, `Authorization: Bearer X`.
 pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let (mut found, mut announced) = (Vec::new(), false);
+    let (mut found, mut announced, mut previous) = (Vec::new(), false, "");
     for word in parts.into_iter().flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '\'', ','])) {
+        // The guard's `NAME=VARIABLE` holds no value.
+        if std::mem::replace(&mut previous, word) == "--env-http-header" {
+            continue;
+        }
         if is_scheme(word) {
             announced = true;
             continue;

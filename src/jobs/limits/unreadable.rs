@@ -43,7 +43,8 @@ const CODEX_PRIVATE: &[&str] = &[
     "thread_history_1.sqlite",
     "turn_metadata_1.sqlite",
 ];
-const OUR_PRIVATE: &[&str] = &["audit", "oauth", crate::store::FOLDER, crate::workspace::FOLDER];
+const OUR_PRIVATE: &[&str] =
+    &["audit", "oauth", crate::policy::RECEIPTS_FOLDER, crate::store::FOLDER, crate::workspace::FOLDER];
 
 /// Stands for the thread's directory in a permission profile.
 const WORKSPACE: [&str; 2] = [":workspace_roots", ":project_roots"];

@@ -1,6 +1,8 @@
 //! `guard` between a client and the scripted server.
 
+mod codex;
 mod faults;
+mod login;
 mod pinning;
 mod rules;
 

@@ -17,6 +17,7 @@ use crate::check::rules::place::{
 use crate::codex::config::{
     Config, HTTP_KEYS, Node, SHARED_KEYS, STDIO_KEYS, Secret, Server, Standing, is_variable_name,
 };
+use crate::policy::{FOR_GUARD, FOR_HTTP};
 use crate::text::nearest;
 
 /// What other clients, and guesses, call Codex's keys.
@@ -157,6 +158,8 @@ fn unpinned(server: &Server) -> Option<Finding> {
 
 fn unset_variables(server: &Server) -> impl Iterator<Item = Finding> {
     let names = server.settings.env_vars.iter().map(|variable| variable.name());
+    // `wrap` forwards these in case they are ever set.
+    let names = names.filter(|name| !FOR_GUARD.contains(name) && !FOR_HTTP.contains(name));
     names.filter(|name| !server.settings.env.contains_key(*name) && std::env::var_os(name).is_none()).map(|name| {
         let finding = match is_variable_name(name) {
             true => UNSET_VARIABLE

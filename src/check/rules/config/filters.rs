@@ -5,6 +5,7 @@ use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity};
 use crate::check::rules::place::{about, at_key, at_value, toml_string};
 use crate::codex::config::{Node, Server};
+use crate::policy::PAGER_TOOL;
 use crate::text::nearest;
 
 /// `is_whole` is false for a catalog that Codex has filtered already. `is_hidden` is the work of `omit_tools_from`.
@@ -18,7 +19,7 @@ pub fn filter_mistakes(server: &Server, catalog: &Catalog, is_whole: bool, is_hi
         server.key("tools").into_iter().flat_map(Node::entries).map(|(name, node)| ("tools", name, at_key(node)));
     let named = listed("enabled_tools").chain(listed("disabled_tools").chain(configured).filter(|_| is_whole));
     let mut findings = Vec::new();
-    for (key, name, source) in named.filter(|(_, name, _)| catalog.tool(name).is_none()) {
+    for (key, name, source) in named.filter(|(_, name, _)| catalog.tool(name).is_none() && *name != PAGER_TOOL) {
         let message = format!("`{key}` names `{name}`, but the server has no such tool, so Codex ignores it");
         let finding = UNMATCHED_FILTER.finding(Severity::Medium, message).source(source);
         findings.push(match nearest(name, names()) {

@@ -1,0 +1,137 @@
+//! `codex-link wrap` and `codex-link unwrap`.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+
+use super::check::progress::Waiting;
+use super::check::{findings, until_stopped};
+use crate::check::finding::Severity;
+use crate::check::probe::Guarding;
+use crate::check::review::{Proposal, propose};
+use crate::check::survey::{Inventory, Survey};
+use crate::codex::config::{Config, Server};
+use crate::setup::wrap::{Line, Unwrapping, Wrapping};
+use crate::text::{did_you_mean, excerpt, printable};
+
+/// Codex allows no longer name.
+const NAME_CHARS: usize = 128;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The servers, by their names in config.toml
+    #[arg(value_name = "NAME", required = true)]
+    names: Vec<String>,
+    /// Print what would be done, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Add this Codex profile's settings, as `codex --profile` does
+    #[arg(long, short)]
+    profile: Option<String>,
+}
+
+/// Either every server is fit to be wrapped, or nothing is written.
+pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let (plans, survey) = until_stopped(async {
+        let mut inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
+        ensure!(inventory.codex_starts, "Codex cannot load its configuration; `codex-link check` shows why");
+        let codex = inventory.codex.as_ref().context("Codex could not be run; `codex-link check` shows why")?;
+        let mut plans = Vec::new();
+        for server in &inventory.servers {
+            ensure!(!inventory.guards.contains_key(&server.name), "`{}` is already wrapped", server.name);
+            let plan = Wrapping::plan(server, &inventory.config, codex).await;
+            plans.push(plan.with_context(|| format!("cannot wrap `{}`", server.name))?);
+        }
+        for plan in &plans {
+            inventory.guards.insert(plan.name.clone(), Guarding::planned(&plan.name, &plan.policy_file)?);
+        }
+        Ok((plans, Waiting::show(async |progress| inventory.probe(progress).await).await))
+    })?;
+    let (mut out, subjects) = (anstream::stdout(), survey.subjects());
+    let proposals = propose(&subjects, &survey.redactor)?;
+    let reviewed = proposals.iter().flat_map(|proposal| proposal.changes.iter().chain(&proposal.findings));
+    let found: Vec<_> =
+        survey.findings.iter().chain(reviewed).map(|finding| finding.clone().masked(&survey.redactor)).collect();
+    let shown = findings::render(&found, &survey.redactor, Severity::Medium);
+    write!(out, "{shown}{}", if shown.is_empty() { "" } else { "\n" })?;
+    if let Some(why) = obstacle(&survey, &proposals) {
+        eprintln!("error: nothing was written: {}", printable(&why));
+        return Ok(ExitCode::FAILURE);
+    }
+
+    let steps = || plans.iter().zip(&proposals);
+    let lines = steps().map(|(plan, proposal)| plan.lines(proposal.catalog));
+    for ((plan, proposal), lines) in steps().zip(lines.collect::<anyhow::Result<Vec<_>>>()?) {
+        if !arguments.dry_run {
+            plan.write_policy(proposal.catalog)?;
+            proposal.write(&survey.redactor)?;
+            plan.write_entry()?;
+        }
+        writeln!(out, "{}", printable(&survey.redactor.mask(&summary(plan, proposal, &lines, arguments.dry_run))))?;
+        if plan.program_is_missing {
+            eprintln!("warning: a project's entry runs `codex-link` from PATH, and it is not on yours\n");
+        }
+    }
+    writeln!(
+        out,
+        "{}",
+        if arguments.dry_run { "Nothing was written." } else { "Review the tiers, then start Codex again." }
+    )?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn obstacle(survey: &Survey, proposals: &[Proposal]) -> Option<String> {
+    if let Some(silent) = survey.servers.iter().find(|examined| examined.catalog().is_none()) {
+        return Some(format!("`{}` did not list its tools", silent.server.name));
+    }
+    let suspect = proposals.iter().find(|proposal| proposal.obstacles().next().is_some())?;
+    Some(format!("`{}` has a high finding that no `[[accept]]` covers", suspect.catalog.name))
+}
+
+fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) -> String {
+    let names: Vec<_> = lines.iter().map(|line| excerpt(&line.tool, NAME_CHARS)).collect();
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or_default();
+    let mut text = format!("{} {}\n", if dry_run { "Would wrap" } else { "Wrapped" }, plan.name);
+    for (Line { tier, action, why, .. }, name) in lines.iter().zip(names) {
+        text += &format!("  {action:5}  {:7}  {name:width$}  {why}\n", tier.map_or("-", |tier| tier.as_str()));
+    }
+    let (policy, lock, entry) = (plan.policy_file.display(), proposal.lock_file.display(), plan.file.display());
+    text + &format!(
+        "\n  policy  {policy}\n  lock    {lock}\n  entry   {entry}\n  runs    {}\n",
+        plan.command_line().join(" ")
+    )
+}
+
+pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let plan = |name: &String| {
+        let server = configured(name, arguments.profile.as_deref())?;
+        anyhow::Ok((Unwrapping::plan(&server).with_context(|| format!("cannot unwrap `{name}`"))?, server.origin))
+    };
+    let mut left: Vec<_> = arguments.names.iter().collect::<BTreeSet<_>>().into_iter().collect();
+    // Planned afresh, since each write changes the file. The one that was wrapped last is undone first.
+    while !left.is_empty() {
+        let mut plans = left.iter().map(|name| plan(name)).collect::<anyhow::Result<Vec<_>>>()?;
+        let next = plans.iter().position(|(plan, _)| plan.is_exact).unwrap_or(0);
+        let (name, (plan, file)) = (left.remove(next), plans.remove(next));
+        if !arguments.dry_run {
+            plan.write()?;
+        }
+        let did = if arguments.dry_run { "Would unwrap" } else { "Unwrapped" };
+        let mut text = format!("{did} {name} in {}. Its policy and lock stay.", file.display());
+        if plan.asks_always {
+            text += "\nIts earlier approval settings are not known here, so they are now `prompt`.";
+        }
+        writeln!(anstream::stdout(), "{}", printable(&text))?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One entry, from the files alone: this needs neither Codex nor a server that works.
+pub(super) fn configured(name: &str, profile: Option<&str>) -> anyhow::Result<Server> {
+    let servers = Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile).servers();
+    let near = || did_you_mean(name, servers.iter().map(|server| server.name.as_str()));
+    let server = servers.iter().find(|server| server.name == name).cloned();
+    server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", near()))
+}

@@ -1,0 +1,81 @@
+//! Edits a user's TOML file and keeps the rest of it: comments, order, a byte-order mark and each line's ending.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, ensure};
+use similar::{Algorithm, DiffOp, capture_diff_slices};
+use toml_edit::DocumentMut;
+
+use crate::disk::write_atomically;
+
+const BOM: &str = "\u{feff}";
+
+#[derive(Clone)]
+pub struct TomlFile {
+    pub path: PathBuf,
+    /// As it was read; empty if there was no file.
+    pub text: String,
+}
+
+impl TomlFile {
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let text = match fs_err::read_to_string(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
+            text => text?,
+        };
+        Ok(Self { path: path.to_owned(), text })
+    }
+
+    pub fn document(&self) -> anyhow::Result<DocumentMut> {
+        // The parser's own message quotes the line, which may hold a secret.
+        let parsed = self.text.trim_start_matches(BOM).parse().ok();
+        parsed.with_context(|| format!("{} is not valid TOML; `codex-link check` shows where", self.path.display()))
+    }
+
+    /// `edited`, written the way this file is. `toml_edit` drops carriage returns and the mark, and ends the last line.
+    pub fn restyled(&self, edited: &str) -> String {
+        let old: Vec<_> = self.text.trim_start_matches(BOM).split_inclusive('\n').collect();
+        let bare = |line: &&str| line.trim_end_matches(['\r', '\n']).to_owned();
+        let new: Vec<_> = edited.trim_start_matches(BOM).split_inclusive('\n').map(|line| bare(&line)).collect();
+        let usual = if old.first().is_some_and(|line| line.ends_with("\r\n")) { "\r\n" } else { "\n" };
+        let mut endings = vec![usual; new.len()];
+        for change in capture_diff_slices(Algorithm::Myers, &old.iter().map(bare).collect::<Vec<_>>(), &new) {
+            if let DiffOp::Equal { old_index, new_index, len } = change {
+                let kept = old[old_index..old_index + len].iter().zip(&mut endings[new_index..]);
+                for (line, ending) in kept.filter(|(line, _)| line.ends_with('\n')) {
+                    *ending = &line[bare(line).len()..];
+                }
+            }
+        }
+        if let Some(last) = endings.last_mut().filter(|_| old.last().is_some_and(|line| !line.ends_with('\n'))) {
+            *last = "";
+        }
+        let mark = if self.text.starts_with(BOM) { BOM } else { "" };
+        std::iter::once(mark)
+            .chain(new.iter().zip(endings).flat_map(|(line, ending)| [line.as_str(), ending]))
+            .collect()
+    }
+
+    /// Refuses if someone else has saved the file since it was read.
+    pub fn replace(&self, text: &str) -> anyhow::Result<()> {
+        let unchanged = Self::read(&self.path)?.text == self.text;
+        ensure!(unchanged, "{} was changed meanwhile; run the command again", self.path.display());
+        Ok(write_atomically(&self.path, text.as_bytes())?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edit_keeps_the_mark_and_every_line_ending() {
+        let file =
+            TomlFile { path: PathBuf::new(), text: "\u{feff}# mine\r\na = 1\nb = '''\r\nx'''\r\nc = 3".to_owned() };
+        let mut document = file.document().unwrap();
+        assert_eq!(file.restyled(&document.to_string()), file.text);
+        document["d"] = toml_edit::value(4);
+        assert_eq!(file.restyled(&document.to_string()), format!("{}\r\nd = 4", file.text));
+    }
+}

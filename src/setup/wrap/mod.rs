@@ -1,0 +1,131 @@
+//! Puts `guard` in front of a configured server, or takes it away: first a plan to show, then the writes.
+
+mod entry;
+mod policy_text;
+mod receipt;
+mod requirements;
+mod restore;
+mod tiers;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail, ensure};
+
+use self::entry::Rewrite;
+use self::receipt::Receipt;
+pub use self::restore::Unwrapping;
+use super::toml_file::TomlFile;
+use crate::catalog::Catalog;
+use crate::codex::config::{CodexCli, Config, HTTP_KEYS, Node, Server, Standing};
+use crate::policy::{Action, Guarded, POLICY_FILE, Policy, Tier};
+use crate::process::find_program;
+
+const PROGRAM: &str = env!("CARGO_PKG_NAME");
+
+/// One server's new entry. It does not depend on the server's tools, so it is settled before the server is started.
+pub struct Wrapping {
+    pub name: String,
+    pub file: PathBuf,
+    pub policy_file: PathBuf,
+    /// A project's entry names us without a path, and here that would not start.
+    pub program_is_missing: bool,
+    server: Server,
+    rewrite: Rewrite,
+}
+
+/// What the policy will say of one tool.
+pub struct Line {
+    pub tool: String,
+    pub tier: Option<Tier>,
+    pub action: Action,
+    pub why: String,
+}
+
+impl Wrapping {
+    /// Refuses whatever would leave the server broken, or guarded less than it seems.
+    pub async fn plan(server: &Server, config: &Config, codex: &CodexCli) -> anyhow::Result<Self> {
+        ensure!(Guarded::of(&server.settings).is_none(), "it is already wrapped");
+        let entry = server.entry.as_ref().context("it is defined by a plugin, not in a config.toml")?;
+        match &server.standing {
+            Standing::Enabled => {}
+            Standing::Disabled => bail!("it is disabled, and its tools can only be reviewed by starting it"),
+            Standing::Untrusted => bail!("Codex does not trust its project, so it is not started"),
+            Standing::Forbidden(why) => bail!("Codex has disabled it: {why}"),
+            Standing::Unreadable | Standing::Ignored => {
+                bail!("Codex cannot use its entry; `codex-link check` says why")
+            }
+        }
+        ensure_one_file(server, entry, config)?;
+        let folder = server.origin.parent().unwrap_or(Path::new(""));
+        let in_project = folder != config.home && folder.ends_with(".codex");
+        let policy_file = folder.join(POLICY_FILE);
+        let on_path = find_program(PROGRAM.as_ref(), std::env::var_os("PATH").as_deref(), &config.cwd).ok();
+        let rewrite = if in_project {
+            Rewrite::new(server, PROGRAM.to_owned(), format!(".codex/{POLICY_FILE}").into())?
+        } else {
+            Rewrite::new(server, our_path(on_path.as_deref())?, policy_file.clone())?
+        };
+        requirements::ensure_allowed(&server.name, &rewrite, codex).await?;
+        let (name, file) = (server.name.clone(), server.origin.clone());
+        Ok(Self {
+            name,
+            file,
+            policy_file,
+            program_is_missing: in_project && on_path.is_none(),
+            server: server.clone(),
+            rewrite,
+        })
+    }
+
+    /// The program and its arguments. The server's own may hold secrets.
+    pub fn command_line(&self) -> Vec<String> {
+        std::iter::once(self.rewrite.program.clone()).chain(self.rewrite.guarded.to_args()).collect()
+    }
+
+    /// What would become of each tool.
+    pub fn lines(&self, catalog: &Catalog) -> anyhow::Result<Vec<Line>> {
+        Ok(policy_text::extend(&TomlFile::read(&self.policy_file)?, &self.server, catalog)?.1)
+    }
+
+    pub fn write_policy(&self, catalog: &Catalog) -> anyhow::Result<()> {
+        let file = TomlFile::read(&self.policy_file)?;
+        let (text, _) = policy_text::extend(&file, &self.server, catalog)?;
+        Policy::parse(&text, &file.path)?;
+        if text == file.text { Ok(()) } else { file.replace(&text) }
+    }
+
+    /// The last step, so that Codex never starts a guard whose policy is not there.
+    pub fn write_entry(&self) -> anyhow::Result<()> {
+        let file = TomlFile::read(&self.file)?;
+        let mut document = file.document()?;
+        self.rewrite.apply(entry::find(&mut document, &self.name)?);
+        let after = TomlFile { text: file.restyled(&document.to_string()), path: file.path.clone() };
+        after.document()?;
+        Receipt::new(&file.text, &after.text).write(&self.file, &self.name)?;
+        file.replace(&after.text)
+    }
+}
+
+/// Layers merge key by key, so a key in another file would undo the rewrite or clash with it.
+fn ensure_one_file(server: &Server, entry: &Node, config: &Config) -> anyhow::Result<()> {
+    let modes = entry.get("tools").into_iter().flat_map(Node::entries);
+    let modes = modes.filter_map(|(_, tool)| Some(("approval_mode", tool.get("approval_mode")?)));
+    let replaced = ["command", "args", "cwd", "env_vars", "enabled_tools", "default_tools_approval_mode"];
+    let winners = entry.entries().filter(|(key, _)| replaced.contains(key));
+    let layers = config.layers.iter().filter(|layer| layer.untrusted.is_none());
+    let entries = layers.filter_map(|layer| layer.root.get("mcp_servers")?.get(&server.name));
+    let removed = entries.flat_map(Node::entries).filter(|(key, _)| HTTP_KEYS.contains(key));
+    match winners.chain(modes).chain(removed).find(|(_, node)| node.file.path != server.origin) {
+        Some((key, node)) => {
+            bail!("its `{key}` is set in {}; move that into {}", node.file.path.display(), server.origin.display())
+        }
+        None => Ok(()),
+    }
+}
+
+/// The path on `PATH` if that is this program, since it is the one that survives an upgrade.
+fn our_path(on_path: Option<&Path>) -> anyhow::Result<String> {
+    let running = dunce::canonicalize(std::env::current_exe()?)?;
+    let path = on_path.filter(|path| dunce::canonicalize(path).is_ok_and(|path| path == running)).unwrap_or(&running);
+    Ok(path.to_str().context("our own path is not UTF-8, which config.toml cannot hold")?.to_owned())
+}

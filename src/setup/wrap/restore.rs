@@ -1,0 +1,130 @@
+//! `unwrap`: undoes the rewrite line by line where it can, and otherwise rebuilds the entry from the guard's arguments.
+
+use anyhow::Context;
+use similar::TextMerge;
+use toml_edit::{Array, InlineTable, Item, TableLike, Value};
+
+use super::entry::{self, DEFAULT_MODE, edit_list, set, tools_with_a_mode};
+use super::receipt::Receipt;
+use crate::codex::config::{STDIO_KEYS, Server, Settings};
+use crate::policy::{FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
+use crate::setup::toml_file::TomlFile;
+
+pub struct Unwrapping {
+    name: String,
+    file: TomlFile,
+    text: String,
+    /// How Codex asked before is not known here, so it will now ask about every call.
+    pub asks_always: bool,
+    /// The file is just as `wrap` left it.
+    pub is_exact: bool,
+}
+
+impl Unwrapping {
+    pub fn plan(server: &Server) -> anyhow::Result<Self> {
+        let guarded = Guarded::of(&server.settings).context("it is not wrapped")?;
+        let (name, file) = (server.name.clone(), TomlFile::read(&server.origin)?);
+        let version = |text: &String| TomlFile { path: file.path.clone(), text: text.clone() };
+        let entry_in = |text: &String| Some(entry::find(&mut version(text).document().ok()?, &name).ok()?.clone());
+        let receipt = Receipt::read(&file.path, &name);
+
+        let is_exact = receipt.as_ref().is_some_and(|receipt| receipt.after == file.text);
+        let undone = receipt.as_ref().map(|receipt| TextMerge::from_lines(&receipt.after, &file.text, &receipt.before));
+        let undone = undone.filter(|merge| !merge.is_conflicted()).map(|merge| merge.to_string());
+        let before = receipt.as_ref().and_then(|receipt| entry_in(&receipt.before));
+        let inner = guarded.server(&server.settings);
+        // A merge of lines knows no TOML, and could have undone the like lines of a neighbouring entry.
+        let is_restored = |entry: Item| {
+            let word = |entry: Option<&Item>, key: &str| Some(entry?.get(key)?.as_str()?.to_owned());
+            ["command", "url", DEFAULT_MODE].map(|key| word(Some(&entry), key))
+                == [inner.command.clone(), inner.url.clone(), word(before.as_ref(), DEFAULT_MODE)]
+        };
+        if let Some(text) = undone.filter(|text| entry_in(text).is_some_and(is_restored)) {
+            return Ok(Self { name, file, text, asks_always: false, is_exact });
+        }
+
+        let mut document = file.document()?;
+        let table = entry::find(&mut document, &name)?.as_table_like_mut().context("its entry is gone")?;
+        rebuild_transport(table, &guarded, &inner, before.as_ref());
+        let asks_always = restore_approvals(table, before.as_ref());
+        Ok(Self { text: file.restyled(&document.to_string()), name, file, asks_always, is_exact })
+    }
+
+    /// The policy and the lock stay, for `check` and for a later `wrap`.
+    pub fn write(&self) -> anyhow::Result<()> {
+        self.file.replace(&self.text)?;
+        Receipt::discard(&self.file.path, &self.name);
+        Ok(())
+    }
+}
+
+fn rebuild_transport(entry: &mut dyn TableLike, guarded: &Guarded, server: &Settings, before: Option<&Item>) {
+    if let Some(tools) = entry.get_mut("enabled_tools").and_then(Item::as_array_mut) {
+        tools.retain(|tool| tool.as_str() != Some(PAGER_TOOL));
+    }
+    let Some(command) = &server.command else { return rebuild_http(entry, server) };
+    set(entry, "command", command);
+    server.cwd.iter().filter(|_| guarded.cwd.is_some()).for_each(|cwd| set(entry, "cwd", cwd));
+    edit_list(entry, "args", |args| (server.args.len()..args.len()).for_each(|_| drop(args.remove(0))));
+    let earlier = before.and_then(|before| before.get("env_vars")?.as_array());
+    let is_ours = |name: &str| {
+        FOR_GUARD.contains(&name) && !earlier.is_some_and(|own| own.iter().any(|it| it.as_str() == Some(name)))
+    };
+    edit_list(entry, "env_vars", |names| names.retain(|name| !name.as_str().is_some_and(is_ours)));
+    for key in ["args", "env_vars"] {
+        if entry.get(key).and_then(Item::as_array).is_some_and(Array::is_empty) {
+            entry.remove(key);
+        }
+    }
+}
+
+fn rebuild_http(entry: &mut dyn TableLike, server: &Settings) {
+    STDIO_KEYS.iter().for_each(|key| drop(entry.remove(key)));
+    let texts = [
+        ("url", &server.url),
+        ("bearer_token_env_var", &server.bearer_token_env_var),
+        ("http_headers_helper", &server.http_headers_helper),
+    ];
+    texts.into_iter().for_each(|(key, text)| text.iter().for_each(|text| set(entry, key, text)));
+    let oauth = server.oauth.iter().flatten().filter_map(|(key, value)| {
+        Some((key, value.as_i64().map(Value::from).or_else(|| value.as_str().map(Value::from))?))
+    });
+    let tables: [(_, InlineTable); 3] = [
+        ("http_headers", server.http_headers.iter().collect()),
+        ("env_http_headers", server.env_http_headers.iter().collect()),
+        ("oauth", oauth.collect()),
+    ];
+    tables.into_iter().filter(|(_, table)| !table.is_empty()).for_each(|(key, table)| set(entry, key, table));
+
+    let tokens: Vec<_> =
+        server.bearer_token_env_var.iter().chain(server.env_http_headers.values()).map(String::as_str).collect();
+    let names = server.env_vars.iter().map(|variable| variable.name());
+    let for_helper: Array =
+        names.filter(|name| ![&FOR_GUARD[..], &FOR_HTTP, &tokens].concat().contains(name)).collect();
+    if server.http_headers_helper.is_some() && !for_helper.is_empty() {
+        set(entry, "http_headers_helper_env_vars", for_helper);
+    }
+}
+
+/// With the guard gone, an `approve` that only `wrap` wrote would let every call through. Says whether it had to guess.
+fn restore_approvals(entry: &mut dyn TableLike, before: Option<&Item>) -> bool {
+    let mut guessed = false;
+    let mut restore = |table: &mut dyn TableLike, key: &str, earlier: Option<&Item>| {
+        if table.get(key).and_then(Item::as_str) == Some("approve") {
+            guessed |= before.is_none();
+            match earlier.map(|earlier| earlier.get(key).and_then(Item::as_str)) {
+                Some(None) => drop(table.remove(key)),
+                mode => set(table, key, mode.flatten().unwrap_or("prompt")),
+            }
+        }
+    };
+    restore(entry, DEFAULT_MODE, before);
+    for (name, tool) in tools_with_a_mode(entry) {
+        let earlier = before.and_then(|before| before.get("tools")?.get(&name));
+        // A mode that is not in the receipt was added by the user afterwards.
+        if before.is_none() || earlier.is_some() {
+            restore(tool, "approval_mode", earlier);
+        }
+    }
+    guessed
+}
