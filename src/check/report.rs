@@ -141,7 +141,7 @@ impl Report {
             let (Some(server), cost) = (servers.find(|server| server.name == view.server), costs.next()) else { break };
             self.findings.extend(schema::review(view));
             self.findings.extend(cost.iter().flat_map(|cost| cost::review(view, cost, redactor)));
-            if !view.has_tools() {
+            if !view.has_tools() || server.status == Status::Failed {
                 server.status = Status::Failed;
                 continue;
             }

@@ -10,6 +10,7 @@ use crate::check::review::{Proposal, Standing, propose, record};
 use crate::check::survey::{Examined, Inventory, Survey};
 use crate::codex::config;
 use crate::policy::POLICY_FILE;
+use crate::process::Orphans;
 use crate::text::{excerpt, printable};
 
 /// Enough of a description to recognise the tool by; the lock has all of it.
@@ -29,6 +30,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let _orphans = Orphans::adopt();
     let survey = until_stopped(async {
         let inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
         Ok(Waiting::show(async |progress| inventory.probe(progress).await).await)

@@ -2,6 +2,7 @@
 
 mod browser;
 mod find;
+mod orphans;
 mod own_stdio;
 mod stderr;
 mod tree;
@@ -15,6 +16,7 @@ mod os;
 
 pub use browser::open_in_browser;
 pub use find::{NotFound, find_program};
+pub use orphans::Orphans;
 pub use os::files::{create_link, create_private_dir, is_executable, path_from_bytes, private_file, set_executable};
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};
 pub use own_stdio::{own_input, own_output};

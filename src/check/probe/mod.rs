@@ -23,6 +23,8 @@ use crate::upstream::{Session, SessionError};
 
 /// A server with a short `startup_timeout_sec` is still heard out this long, to tell slow from mute.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
+/// However long a timeout is set, a check ends within minutes. A first download fits.
+const MOST_PATIENCE: Duration = Duration::from_secs(120);
 /// Long enough for `docker run` to pass the signal on. Codex itself allows less.
 const EXIT_GRACE: Duration = Duration::from_millis(200);
 
@@ -72,7 +74,7 @@ pub async fn probe(server: &Server, cwd: &Path, logins: &Logins) -> Probe {
 }
 
 fn patience(server: &Server) -> Duration {
-    server.settings.startup_timeout().max(LEAST_PATIENCE)
+    server.settings.startup_timeout().clamp(LEAST_PATIENCE, MOST_PATIENCE)
 }
 
 /// Codex decodes answers into rmcp's types, so what those refuse, it refuses.

@@ -83,7 +83,7 @@ impl Prober<'_> {
             return Ok(greeting);
         }
         let (asked, id) = (Instant::now(), session.begin_initialize());
-        let deadline = started + if discover { timeout } else { patience(self.server) };
+        let deadline = started + if discover { timeout.min(patience(self.server)) } else { patience(self.server) };
         let greeting = self.answer(session, id, "initialize", deadline).await.map_err(|fault| match fault {
             Fault::Spoiled if !self.discovery_wait.is_zero() => Failure::Final(fault),
             fault => Failure::Retried(fault),

@@ -22,7 +22,9 @@ pub const RULES: &[Rule] = &[HEAVY, NOT_DEFERRED, REPEATED, FIRST_LINE];
 /// Smaller savings are not worth a reader's time.
 const WORTH_SAVING: usize = 200;
 /// About one part in a hundred of a context window.
-const HEAVY_TOKENS: usize = 2500;
+const HEAVY_LOOKUP: usize = 2500;
+/// Lower, since it is paid whether or not a tool is used.
+const HEAVY_REQUEST: usize = 1000;
 /// Waste of this size is a medium finding.
 const SERIOUS_TOKENS: usize = 5000;
 /// A longer list of names is of no use in a hint.
@@ -50,7 +52,7 @@ fn not_deferred(view: &View, cost: &Cost) -> Option<Finding> {
 fn heavy(view: &View, cost: &Cost) -> Option<Finding> {
     let (total, when) =
         if cost.on_lookup > 0 { (cost.on_lookup, "to look up") } else { (cost.per_request, "in every request") };
-    if total < HEAVY_TOKENS || view.tools.len() < 2 {
+    if (cost.on_lookup < HEAVY_LOOKUP && cost.per_request < HEAVY_REQUEST) || view.tools.len() < 2 {
         return None;
     }
     let mut tools: Vec<_> = view.tools.iter().map(|tool| tool.tool.name()).zip(cost.tools.iter().copied()).collect();
@@ -67,7 +69,7 @@ fn heavy(view: &View, cost: &Cost) -> Option<Finding> {
     );
     let prices: Vec<_> = dearest.iter().map(|(name, tokens)| format!("{name} {tokens}")).collect();
     let message = format!(
-        "its tools take {total} tokens {when}; leaving out the dearest {count} of {} would save {saved}",
+        "its tools take {total} tokens {when}; dropping the dearest {count} of {} with `{key}` saves {saved}",
         tools.len()
     );
     Some(HEAVY.finding(by_size(cost.per_request), message).evidence(prices.join(", ")).hint(hint))

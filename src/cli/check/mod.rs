@@ -14,7 +14,7 @@ use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
 use crate::check::survey::Inventory;
 use crate::codex::config::{CodexCli, Config, ModelTraits};
-use crate::process::stop_requested;
+use crate::process::{Orphans, stop_requested};
 use crate::text::{Redactor, preload_tokens, printable};
 
 #[derive(clap::Args)]
@@ -49,6 +49,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     if !arguments.no_cost {
         preload_tokens();
     }
+    let _orphans = arguments.catalog.is_empty().then(Orphans::adopt);
     let (report, redactor) = until_stopped(async {
         if arguments.catalog.is_empty() { check_servers(&arguments).await } else { check_catalogs(&arguments).await }
     })?;

@@ -42,15 +42,13 @@ impl Waiting {
         let (line, started, mut told) = (ProgressBar::new_spinner().with_style(style), Instant::now(), false);
         loop {
             tokio::time::sleep(TICK).await;
+            line.tick();
             let (names, waited) = (printable(&self.servers.borrow().join(", ")).into_owned(), started.elapsed());
             if waited < SILENCE || names.is_empty() {
                 line.set_message(format!("starting {names}"));
                 continue;
             }
-            let message = format!(
-                "no answer from {names} after {} s: mute or slow; waiting as long as Codex would",
-                waited.as_secs()
-            );
+            let message = format!("no answer from {names} after {} s: mute or slow; still waiting", waited.as_secs());
             if line.is_hidden() && !std::mem::replace(&mut told, true) {
                 eprintln!("{message}");
             }

@@ -121,7 +121,7 @@ fn a_mute_server_is_named_while_we_wait_and_ctrl_c_leaves_nothing_running() {
     let world = World::new();
     configure(
         &world,
-        "[mcp_servers.stubborn]\ncommand = \"sh\"\nargs = [\"-c\", \"trap '' TERM INT; sleep 600 & sleep 600\"]",
+        "[mcp_servers.stubborn]\ncommand = \"sh\"\nargs = [\"-c\", \"trap '' TERM INT; setsid sleep 600 & sleep 600\"]",
     );
     let mut child = check(&world).arg("--no-cost").stderr(Stdio::piped()).spawn().unwrap();
     let mut stderr = BufReader::new(child.stderr.take().unwrap()).lines();
