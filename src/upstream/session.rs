@@ -126,13 +126,13 @@ impl<'a> Session<'a> {
     /// Waits for the result of request `id`. Meanwhile the server's own requests are answered or declined.
     pub async fn answer(&mut self, id: u64) -> Result<Value, SessionError> {
         loop {
-            // A server that never stops printing must not keep the caller's deadline from firing.
-            tokio::task::coop::consume_budget().await;
             match self.connection.receive().await {
                 Event::Frame(frame) => {
                     if let Some(outcome) = self.read(frame, id) {
                         return outcome;
                     }
+                    // A server that never stops printing must not starve a deadline, or the sessions beside it.
+                    tokio::task::yield_now().await;
                 }
                 Event::Failed { id: Some(failed), .. } if failed != id => {}
                 Event::Failed { error, .. } => return Err(SessionError::Http(error)),

@@ -145,6 +145,9 @@ impl<'a> Launch<'a> {
         if let Some(file) = searched.iter().map(|folder| folder.join(name)).find(|file| file.is_file()) {
             return Unstartable::NotExecutable(file);
         }
+        if is_path && self.directory.join(name).is_dir() {
+            return Unstartable::Other(io::ErrorKind::IsADirectory.into());
+        }
         let words = shlex::split(name).filter(|words| words.len() > 1);
         if let Some(words) = words.filter(|words| !words[0].contains('/') || self.find(&words[0]).is_some()) {
             return Unstartable::ArgumentsInCommand(words);

@@ -249,7 +249,7 @@ fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -> Finding {
         Unstartable::NoShebang(script) => high(SHEBANG, format!("{} has no `#!` line", script.display()))
             .hint("add one, or make its interpreter the `command` and the script the first of `args`"),
         Unstartable::Other(error) => high(NOT_EXECUTABLE, format!("`{command}` cannot be started: {error}"))
-            .hint("check that it is built for this machine"),
+            .hint("`command` must be a program that is built for this machine"),
     };
     about(server, "command", finding)
 }

@@ -134,6 +134,19 @@ mod tests {
         assert_eq!(&*file.root.file.shown(), expected);
     }
 
+    #[test]
+    fn nothing_private_shows_in_lines_that_were_pasted_badly() {
+        for text in [
+            "[mcp_servers.a] env = { A = \"hunter2\" }",
+            "command = \"x\" env.A = \"hunter2\"",
+            "args = [\n\"hunter2==\",",
+            "{ \"env\": {\n\"A\": \"hunter2\" }",
+            "[mcp_servers.a]\renv.A = 'hunter2'\r",
+        ] {
+            assert!(!parsed(text).root.file.shown().contains("hunter2"), "{text}");
+        }
+    }
+
     proptest! {
         #![proptest_config(testkit::seeded())]
 

@@ -170,24 +170,28 @@ pub(super) fn hide(text: &str, secrets: &[Secret], broken: &[Range<usize>]) -> S
     for section in broken {
         let mut start = section.start;
         for line in text[section.clone()].split_inclusive('\n') {
-            let value_start = line.find(['=', ':']).map_or(0, |at| at + 1);
-            let key = line[..value_start.saturating_sub(1)].trim().trim_matches('"');
-            let is_public = PUBLIC_KEYS.contains(&key) && !may_hold_secret(&line[value_start..]);
-            if !is_public && header_keys(line).is_none() && !line.trim_start().starts_with("[mcp") {
-                let is_key = key.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(&byte));
-                blot(
-                    start + if is_key && line.trim().len() > value_start { value_start } else { 0 }..start + line.len(),
-                    b"\"'[]{},=\\ \t\r\n",
-                );
-            }
+            blot(start + public_bytes(line)..start + line.len(), b"\"'`[]{},=\\ \t\r\n");
             start += line.len();
         }
     }
     String::from_utf8_lossy(&shown).into_owned()
 }
 
-fn may_hold_secret(line: &str) -> bool {
-    !secrets_in_words(line.split(['[', ']', ','])).is_empty()
+/// How much of a line in a broken table is safe to show: a header, a key, or a plain setting.
+fn public_bytes(line: &str) -> usize {
+    if header_keys(line).is_some() || line.trim_start().starts_with("[mcp") {
+        return line.find([']', '=']).unwrap_or(line.len());
+    }
+    let Some((key, value)) = line.split_once(['=', ':']) else { return 0 };
+    let name = key.trim().trim_matches('"');
+    let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-. ".contains(&byte));
+    // Lines that were pasted into one hold further settings.
+    let is_plain = !value.contains(['{', '=']) && secrets_in_words(value.split(['[', ']', ','])).is_empty();
+    match is_name && key.matches('"').count() % 2 == 0 && !value.trim_start_matches('=').trim().is_empty() {
+        true if is_plain && PUBLIC_KEYS.contains(&name) => line.len(),
+        true => key.len() + 1,
+        false => 0,
+    }
 }
 
 #[cfg(test)]

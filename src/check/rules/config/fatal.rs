@@ -77,6 +77,24 @@ fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
         finding.hint("a table or a key may be defined once in a file: merge the two, or rename one")
     } else if line.contains(['“', '”', '‘', '’']) {
         finding.hint("replace the curly quotes with straight ones")
+    } else if line.contains(['\u{a0}', '\u{3000}', '\u{200b}']) {
+        finding.hint("this line has a no-break or other special space: type an ordinary one")
+    } else if reason.contains("carriage return") {
+        finding.hint("save the file with LF or CRLF line endings")
+    } else if line.starts_with("```") {
+        finding.hint("remove the Markdown fence")
+    } else if line.trim_start().starts_with('[') {
+        finding.hint("a header is `[mcp_servers.NAME]` on a line of its own, with letters, digits, `_` and `-` in NAME")
+    } else if before.trim_end().ends_with('=')
+        && after.starts_with(|first: char| first.is_alphabetic() || "/~".contains(first))
+    {
+        let value = after.split(" #").next().unwrap_or(after).trim_end();
+        let corrected = if ["True", "False"].contains(&value) { value.to_lowercase() } else { toml_string(value) };
+        let finding = fatal(SYNTAX, "invalid TOML: text needs quotes, and `true` and `false` are in lower case");
+        finding
+            .source(at(root, damage.span.start..damage.span.start + value.len()))
+            .hint("correct the value")
+            .replacement(corrected)
     } else if line.trim_start().starts_with('{') || line.contains("\":") {
         finding.hint("this is JSON; TOML has a `[mcp_servers.NAME]` line, then `key = value` lines")
     } else {
