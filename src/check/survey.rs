@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use futures::future::join_all;
+use tokio::sync::Semaphore;
 
 use super::finding::Finding;
 use super::probe::{Guarding, Logins, Probe, probe};
@@ -15,6 +16,9 @@ use crate::codex::config::{Approval, CodexCli, Config, Listed, Server, Standing,
 use crate::codex::{self, CodexError};
 use crate::policy::POLICY_FILE;
 use crate::text::{Redactor, did_you_mean, is_secret_name};
+
+/// Each running server takes six file descriptors, and a process usually has 1024.
+const MAX_AT_ONCE: usize = 100;
 
 /// The servers that were asked for, and what is wrong with their configuration. Nothing has been started yet.
 pub struct Inventory {
@@ -95,6 +99,10 @@ impl Inventory {
                 None
             }
         };
+        let feature = config.merged.get("features").and_then(|features| features.get("mcp_2026_07_28"));
+        for server in &mut servers {
+            server.discovers_over_http = feature.is_some_and(|feature| feature.to_json() == true);
+        }
         let codex_starts = fatal.is_empty();
         let program = codex.as_ref().filter(|_| codex_starts).map(|codex| codex.program().to_owned());
         let (logins, secrets) = (Logins::new(program, &servers, profile_file.as_deref()), secrets(&config, &servers));
@@ -127,12 +135,14 @@ impl Inventory {
 
     /// Starts every server that Codex would. Dropping the future ends them all.
     pub async fn probe(self, progress: &dyn Progress) -> Survey {
+        let slots = Semaphore::new(MAX_AT_ONCE);
         let examine = async |server: &Server| {
             let is_unsound = self.unsound.contains(&server.name);
             let guard = self.guards.get(&server.name);
             let guard_policy = guard.map(|guard| guard.policy_file.clone());
             let mut examined = Examined { server: server.clone(), probe: None, is_unsound, guard_policy };
             if server.standing == Standing::Enabled && !is_unsound {
+                let _slot = slots.acquire().await;
                 progress.started(&server.name);
                 let probed = match guard {
                     Some(guard) => guard.probe(server, &self.config.cwd, &self.logins).await,

@@ -13,6 +13,7 @@ use crate::check::probe::Guarding;
 use crate::check::review::{Proposal, propose};
 use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{Config, Server};
+use crate::process::Orphans;
 use crate::setup::wrap::{Line, Unwrapping, Wrapping};
 use crate::text::{did_you_mean, excerpt, printable};
 
@@ -34,6 +35,7 @@ pub struct Arguments {
 
 /// Either every server is fit to be wrapped, or nothing is written.
 pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let _orphans = Orphans::adopt();
     let (plans, survey) = until_stopped(async {
         let mut inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
         ensure!(inventory.codex_starts, "Codex cannot load its configuration; `codex-link check` shows why");

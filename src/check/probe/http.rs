@@ -5,10 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::AUTHORIZATION;
+use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
-use super::{EXIT_GRACE, Fault, Launch, LoginFault, Logins, Probe, Transcript, check_greeting, list, patience};
+use super::{
+    EXIT_GRACE, Fault, Launch, LoginFault, Logins, Probe, Transcript, check_greeting, list, offers_new_revision,
+    patience,
+};
 use crate::catalog::Catalog;
 use crate::codex::config::{EndpointFault, Server};
 use crate::disk::StateFolder;
@@ -79,15 +83,26 @@ async fn attempt(server: &Server, endpoint: &Endpoint, seen: &mut Transcript) ->
     let (started, mut connection) = (Instant::now(), Connection::http(endpoint.clone()));
     let mut session = Session::new(&mut connection);
     let conversation = async {
-        let greeting = timeout(patience(server), session.initialize()).await.map_err(|_| Fault::Mute("initialize"))?;
-        let greeting = greeting.map_err(|error| Fault::Failed("initialize", error))?;
+        let greeting = timeout(patience(server), handshake(server, &mut session))
+            .await
+            .map_err(|_| Fault::Mute("initialize"))??;
         seen.slowest_answer = started.elapsed();
-        check_greeting(&greeting)?;
         list(server, &mut session, &greeting, seen).await
     };
     let outcome = (conversation.await, Instant::now());
     connection.close(EXIT_GRACE).await;
     outcome
+}
+
+async fn handshake(server: &Server, session: &mut Session<'_>) -> Result<Value, Fault> {
+    if server.discovers_over_http {
+        let id = session.begin_discover();
+        if let Some(greeting) = session.answer(id).await.ok().filter(offers_new_revision) {
+            return Ok(greeting);
+        }
+    }
+    let greeting = session.initialize().await.map_err(|error| Fault::Failed("initialize", error))?;
+    check_greeting(&greeting).map(|()| greeting)
 }
 
 fn status(outcome: &Result<Catalog, Fault>) -> Option<u16> {

@@ -9,7 +9,7 @@ mod stdio;
 use std::path::Path;
 use std::time::Duration;
 
-use rmcp::model::InitializeResult;
+use rmcp::model::{DiscoverResult, InitializeResult};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ pub use self::launch::{Launch, Unstartable};
 pub use self::login::{LoginFault, Logins};
 use crate::catalog::{Catalog, Tool};
 use crate::codex::config::Server;
-use crate::upstream::{Session, SessionError};
+use crate::upstream::{NEW_REVISION, Session, SessionError};
 
 /// A server with a short `startup_timeout_sec` is still heard out this long, to tell slow from mute.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -80,6 +80,11 @@ fn patience(server: &Server) -> Duration {
 /// Codex decodes answers into rmcp's types, so what those refuse, it refuses.
 fn decode<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
+}
+
+fn offers_new_revision(greeting: &Value) -> bool {
+    decode::<DiscoverResult>(greeting)
+        .is_ok_and(|offer| offer.supported_versions.iter().any(|version| version.to_string() == NEW_REVISION))
 }
 
 fn check_greeting(greeting: &Value) -> Result<(), Fault> {

@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rmcp::model::DiscoverResult;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::{EXIT_GRACE, Fault, Launch, Probe, Transcript, check_greeting, decode, list, patience};
+use super::{EXIT_GRACE, Fault, Launch, Probe, Transcript, check_greeting, list, offers_new_revision, patience};
 use crate::catalog::Catalog;
 use crate::codex::config::Server;
-use crate::upstream::{NEW_REVISION, Session, SessionError};
+use crate::upstream::{Session, SessionError};
 
 /// Set in an entry's `env`, it makes Codex go straight to `initialize`.
 const SKIP_DISCOVERY: &str = "CODEX_MCP_PROTOCOL_VERSION";
@@ -104,12 +103,7 @@ impl Prober<'_> {
         let wait = (timeout.min(LONG_TIMEOUT) / 2).max(LEAST_DISCOVERY_WAIT).min(timeout);
         let id = session.begin_discover();
         match self.answer(session, id, "server/discover", started + wait).await {
-            Ok(greeting) => match decode::<DiscoverResult>(&greeting) {
-                Ok(offer) if offer.supported_versions.iter().any(|version| version.to_string() == NEW_REVISION) => {
-                    Ok(Some(greeting))
-                }
-                Ok(_) | Err(_) => Ok(None),
-            },
+            Ok(greeting) => Ok(Some(greeting).filter(offers_new_revision)),
             Err(Fault::Failed(_, SessionError::Refused(_))) => Ok(None),
             Err(fault @ (Fault::Mute(_) | Fault::Spoiled)) => {
                 (self.discovery_wait, self.skipped) = (wait, wait.saturating_sub(started.elapsed()));

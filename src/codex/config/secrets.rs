@@ -14,8 +14,8 @@ const NAME_KEYS: [&str; 4] = ["bearer_token_env_var", "env_http_headers", "env_v
 /// Variables that are never secret, and whose values a diagnosis needs to show.
 const PUBLIC_VARIABLES: [&str; 7] =
     ["PATH", "HOME", "LANG", "TZ", "NODE_ENV", "LOG_LEVEL", "CODEX_MCP_PROTOCOL_VERSION"];
-/// In a broken table, only these keys' values are shown.
-const PUBLIC_KEYS: [&str; 7] = ["command", "args", "cwd", "url", "enabled", "startup_timeout_sec", "tool_timeout_sec"];
+/// In a broken table, only these keys' values and lengths of time are shown.
+const PUBLIC_KEYS: [&str; 6] = ["command", "args", "cwd", "url", "enabled", "model"];
 /// A part of a URL or a variable's name that is this long and holds digits is taken for a token.
 const TOKEN_CHARS: usize = 24;
 
@@ -188,7 +188,9 @@ fn public_bytes(line: &str) -> usize {
     // Lines that were pasted into one hold further settings.
     let is_plain = !value.contains(['{', '=']) && secrets_in_words(value.split(['[', ']', ','])).is_empty();
     match is_name && key.matches('"').count() % 2 == 0 && !value.trim_start_matches('=').trim().is_empty() {
-        true if is_plain && PUBLIC_KEYS.contains(&name) => line.len(),
+        true if is_plain && (PUBLIC_KEYS.contains(&name) || name.ends_with("_sec") || name.ends_with("_ms")) => {
+            line.len()
+        }
         true => key.len() + 1,
         false => 0,
     }

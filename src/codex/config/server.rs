@@ -58,6 +58,8 @@ pub struct Server {
     /// `None` for a plugin's server, and for a table that could not be read.
     pub entry: Option<Node>,
     pub standing: Standing,
+    /// Over HTTP, Codex tries `server/discover` only when a feature says so.
+    pub discovers_over_http: bool,
 }
 
 /// Whether Codex would try to start a server.
@@ -202,7 +204,14 @@ impl Server {
 
     pub fn named(name: &str, origin: &Path) -> Self {
         let (name, origin) = (name.to_owned(), origin.to_owned());
-        Self { name, origin, settings: Settings::default(), entry: None, standing: Standing::Enabled }
+        Self {
+            name,
+            origin,
+            settings: Settings::default(),
+            entry: None,
+            standing: Standing::Enabled,
+            discovers_over_http: false,
+        }
     }
 
     /// Codex's own account outranks our reading of the files: it may have layers that we cannot see.

@@ -98,7 +98,9 @@ fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
     } else if line.trim_start().starts_with('{') || line.contains("\":") {
         finding.hint("this is JSON; TOML has a `[mcp_servers.NAME]` line, then `key = value` lines")
     } else {
-        finding.hint("write `key = \"text\"` or `key = [\"a\", \"b\"]`, and close every quote and bracket")
+        finding.hint(
+            "write `key = \"text\"` or `key = [\"a\", \"b\"]`, with ordinary spaces, and close every quote and bracket",
+        )
     }
 }
 
