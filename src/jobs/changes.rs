@@ -55,6 +55,11 @@ impl Watch {
     }
 }
 
+/// A read-only turn is not watched, but a person may have approved a patch in it.
+pub(super) fn of_approved_patches(job: &Job, patches: &[PatchedFile], cwd: &Path) {
+    job.update(|report| report.changes = (!patches.is_empty()).then(|| reported_by_codex(patches, cwd)));
+}
+
 fn reported_by_codex(patches: &[PatchedFile], root: &Path) -> Changes {
     // For each path: whether it existed before the first patch, and after the last.
     let (mut lives, mut diff) = (BTreeMap::<&Path, (bool, bool)>::new(), String::new());

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 
-use super::changes::Watch;
+use super::changes::{self, Watch};
 use super::conversation::Conversation;
 use super::host::Connection;
 use super::isolation;
@@ -136,8 +136,9 @@ impl Run<'_> {
             None => conversation.converse(input, model, plan.settings.effort.clone()).await,
         };
         let patches = conversation.finish();
-        if let Some(watch) = watch {
-            watch.finish(self.engine, self.job, patches).await;
+        match watch {
+            Some(watch) => watch.finish(self.engine, self.job, patches).await,
+            None => changes::of_approved_patches(self.job, &patches, &cwd),
         }
         thread.used_at = std::time::Instant::now();
         if outcome.as_ref().is_err_and(|failure| matches!(failure.kind, Kind::Unauthorized | Kind::CodexCrashed)) {

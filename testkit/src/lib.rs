@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod client;
+mod http;
 mod install;
 mod model;
 mod processes;
@@ -12,6 +13,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, NEW_REVISION, OLD_REVISION, Reply};
+pub use http::{HttpAnswer, HttpServe};
 pub use install::{Codex, built, codex, codex_version, npm_package, target_folder};
 pub use model::{Model, ModelRequest};
 pub use processes::{Process, descendants};
@@ -44,4 +46,15 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
 /// Property tests try the same cases on every run.
 pub fn seeded() -> Config {
     Config { rng_seed: RngSeed::Fixed(0xC0DE), failure_persistence: None, ..Config::default() }
+}
+
+/// Holds a committed page against the text that the code gives for it. `UPDATE_DOCS=1` rewrites the page.
+#[track_caller]
+pub fn assert_generated(path_in_repository: &str, text: &str) {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path_in_repository);
+    if std::env::var_os("UPDATE_DOCS").is_some() {
+        std::fs::write(&path, text).unwrap();
+    }
+    let is_current = std::fs::read_to_string(path).is_ok_and(|page| page == text);
+    assert!(is_current, "{path_in_repository} is out of date: run this test with UPDATE_DOCS=1");
 }

@@ -159,7 +159,7 @@ fn events(events: Vec<Value>, then_stall: bool) -> Response {
     };
     let headers = [
         ("content-type", "text/event-stream"),
-        ("x-codex-primary-used-percent", "12.5"),
+        ("x-codex-primary-used-percent", "12"),
         ("x-codex-primary-window-minutes", "300"),
     ];
     (headers, body).into_response()

@@ -6,5 +6,6 @@ mod check;
 mod guard;
 mod log;
 mod review;
+mod serve;
 mod upstream;
 mod wrap;

@@ -3,7 +3,7 @@
 mod codex_flags;
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use codex_flags::ConfigFlags;
 pub use codex_flags::LeadingFlags;
 
-use crate::disk::{StateFolder, home_folder};
+use crate::disk::{StateFolder, home_folder, resolved};
 use crate::jobs::limits::{Limits, PARENT_VARIABLE, Places, Sandbox, ServerChoice};
 use crate::serve::http::tokens::TOKEN_VARIABLE;
 use crate::serve::tools::ToolSet;
@@ -195,13 +195,6 @@ fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
 /// Client configs often set a variable to nothing.
 fn given(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned)
-}
-
-/// Absolute, with the links resolved in as much of it as exists.
-fn resolved(path: &Path) -> PathBuf {
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-    let resolve = |existing: &Path| Some(dunce::canonicalize(existing).ok()?.join(path.strip_prefix(existing).ok()?));
-    path.ancestors().find_map(resolve).map_or_else(|| path.clone(), |path| path.components().collect())
 }
 
 pub fn existing_directory(text: &str) -> Result<PathBuf, &'static str> {

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::Sandbox;
-use crate::disk::StateFolder;
+use crate::disk::{StateFolder, resolved};
 use crate::jobs::{Caller, Failure, Kind};
 
 /// All resolved, so that a link cannot lead around a rule.
@@ -32,9 +32,9 @@ impl Places {
         };
         let base = roots.first().filter(|_| !is_within(&self.server_cwd)).unwrap_or(&self.server_cwd);
         let asked = asked.map_or_else(|| base.clone(), |asked| base.join(asked));
-        let cwd = dunce::canonicalize(&asked).ok().filter(|cwd| cwd.is_dir());
+        let cwd = resolved(&asked);
         // The same answer whether or not it exists, so that nothing is learnt about other places.
-        if !is_within(cwd.as_ref().unwrap_or(&asked)) {
+        if !is_within(&cwd) {
             let roots: Vec<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
             let message = format!(
                 "The directory {} is outside those that this server allows ({}). The operator sets them with `--root`.",
@@ -43,9 +43,11 @@ impl Places {
             );
             return Err(Failure::new(Kind::NotAllowed, message));
         }
-        let missing =
-            || format!("The directory {} does not exist, or is not a directory. Pass another `cwd`.", asked.display());
-        let cwd = cwd.ok_or_else(|| Failure::new(Kind::NotFound, missing()))?;
+        if !cwd.is_dir() {
+            let message =
+                format!("The directory {} does not exist, or is not a directory. Pass another `cwd`.", asked.display());
+            return Err(Failure::new(Kind::NotFound, message));
+        }
         match self.why_not_writable(&cwd, roots).filter(|_| sandbox.can_write()) {
             None => Ok(cwd),
             Some(reason) => {

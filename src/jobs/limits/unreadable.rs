@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;
 
 use super::{Limits, Table, merge};
-use crate::disk::StateFolder;
+use crate::disk::{StateFolder, resolved};
 use crate::jobs::Caller;
 
 /// Denying Codex's whole home would break skills and `apply_patch`, so everything in it is denied but these.
@@ -83,7 +83,7 @@ impl Unreadable {
             .partition(|rule| !rule.to_string_lossy().contains(['*', '?', '[']));
         // The plain ones come back below, without those that lie inside another.
         rules.retain(|key, _| key.starts_with(':') || key.contains(['*', '?', '[']) || key == "glob_scan_max_depth");
-        let paths = outermost(paths.into_iter().chain(plain).map(|path| dunce::canonicalize(&path).unwrap_or(path)));
+        let paths = outermost(paths.into_iter().chain(plain).map(|path| resolved(&path)));
         rules.extend(paths.iter().map(|path| (path.to_string_lossy().into_owned(), "deny".into())));
         Self { rules, paths, patterns: compile(&patterns) }
     }

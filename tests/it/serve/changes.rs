@@ -1,0 +1,124 @@
+//! What a writable turn changed.
+
+use serde_json::{Value, json};
+use testkit::{Reply, Step, World};
+
+use super::{PATCHING_MODEL, held, patch, serve, shell, wait};
+
+pub(super) fn listed(result: &Reply) -> Vec<String> {
+    let text = |value: &Value| value.as_str().unwrap().to_owned();
+    result["changes"]["files"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|file| format!("{} {}", text(&file["kind"]), text(&file["path"])))
+        .collect()
+}
+
+/// Everything in the user's `.git`, by name, size and content.
+fn git_folder(world: &World) -> Vec<u8> {
+    world.command("sh").args(["-c", "find .git -type f | sort | xargs cksum"]).output().unwrap().stdout
+}
+
+#[test]
+fn what_commands_wrote_is_found_and_earlier_edits_are_not_counted() {
+    let world = World::new();
+    for file in ["kept", "dirty", "dirty-again", "gone", "touched", "folder/inner", "staged"] {
+        world.write(&format!("project/{file}"), "first\n");
+    }
+    world.write("project/.gitignore", "ignored*\n");
+    world.commit();
+    for file in ["dirty", "dirty-again", "untracked", "staged"] {
+        world.write(&format!("project/{file}"), "first\nthe user's\n");
+    }
+    world.git(&["add", "staged"]);
+    world.write("project/data.bin", vec![0; 5 << 20]);
+    let before = git_folder(&world);
+
+    let script = "echo codex >> dirty-again; rm -r gone folder; ln -s kept folder; touch touched ignored; echo é > 'new é'; head -c 5000000 /dev/zero > big";
+    let result = shell(&world, &mut serve(&world, &[]), "codex", json!({"sandbox": "workspace-write"}), script);
+    assert_eq!(
+        listed(&result),
+        ["added big", "modified dirty-again", "added folder", "deleted folder/inner", "deleted gone", "added new é"]
+    );
+    let diff = result["changes"]["diff"].as_str().unwrap();
+    assert!(diff.contains("+codex") && !diff.contains("+the user's") && result.all_text().contains(diff), "{diff}");
+    assert!(git_folder(&world) == before && result["warnings"].is_null());
+}
+
+#[test]
+fn a_read_only_turn_has_no_changes_and_a_huge_one_is_bounded() {
+    let world = World::new();
+    world.commit();
+    let mut client = serve(&world, &[]);
+    assert!(super::ask(&mut client, "hi").ok()["changes"].is_null());
+    let script = "for n in $(seq 1500); do seq 100 > file-$n; done";
+    let huge = shell(&world, &mut client, "codex", json!({"sandbox": "workspace-write"}), script);
+    assert!(
+        huge["changes"]["truncated"] == true
+            && huge.0["structuredContent"].to_string().len() <= 40_000
+            && huge.all_text().len() <= 40_000
+    );
+}
+
+#[test]
+fn codexs_own_edits_are_reported_where_git_does_not_look() {
+    let world = World::new();
+    let mut client = serve(&world, &[]);
+    let mut edit = |file: &str| {
+        world.model.on(file, [patch(&format!("*** Add File: {file}\n+hello")), Step::say("done")]);
+        client.call("codex", json!({"prompt": file, "model": PATCHING_MODEL, "sandbox": "workspace-write"})).ok()
+    };
+    let outside_git = edit("a.txt");
+    assert!(listed(&outside_git) == ["added a.txt"] && outside_git.all_text().contains("not in a git repository"));
+    assert!(outside_git["changes"]["diff"].as_str().unwrap().contains("+hello"));
+
+    world.write("project/.gitignore", "*.local\n");
+    world.commit();
+    assert_eq!(listed(&edit("b.local")), ["added b.local"]);
+}
+
+#[test]
+fn turns_that_overlap_say_that_their_changes_are_shared() {
+    let world = World::new();
+    world.commit();
+    let (step, gate) = held(Step::say("done"));
+    world.model.on("slow", [step]);
+    let (mut first, mut second) = (serve(&world, &[]), serve(&world, &[]));
+    let slow = first.call("codex", json!({"prompt": "slow", "sandbox": "workspace-write", "background": true})).ok();
+    gate.wait();
+    let quick = shell(&world, &mut second, "codex", json!({"sandbox": "workspace-write"}), "touch x");
+    gate.wait();
+    assert!(quick["changes"]["shared"] == true && wait(&mut first, &slow).all_text().contains("changes are shared"));
+    assert!(
+        shell(&world, &mut second, "codex", json!({"sandbox": "workspace-write"}), "true")["changes"]["shared"]
+            .is_null()
+    );
+}
+
+#[test]
+fn nothing_that_a_job_wrote_makes_git_run_a_command() {
+    let world = World::new();
+    let trap = format!("touch {}; cat", world.path("sprung").display());
+    world.write("project/file", "a\n");
+    world.commit();
+    for key in ["filter.trap.clean", "filter.trap.smudge", "diff.trap.textconv", "diff.external", "merge.trap.driver"] {
+        world.git(&["config", key, &trap]);
+    }
+    for hook in ["post-checkout", "post-index-change", "reference-transaction"] {
+        let hook = world.write(&format!("project/.git/hooks/{hook}"), format!("#!/bin/sh\n{trap}"));
+        std::fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    }
+    let script = format!(
+        "echo '* filter=trap diff=trap merge=trap' > .gitattributes; echo $$ b >> file; d=n$(date +%N); git init -q $d; cp .gitattributes file $d; \
+         git -C $d config core.fsmonitor '{trap}'; git -C $d config filter.trap.clean '{trap}'"
+    );
+    let mut client = serve(&world, &[]);
+    assert!(
+        listed(&shell(&world, &mut client, "codex", json!({"sandbox": "workspace-write"}), &script))
+            .contains(&"modified file".into())
+    );
+    let isolated = shell(&world, &mut client, "codex", json!({"isolate": true}), &script);
+    client.call("apply", json!({"jobId": isolated["jobId"]})).ok();
+    assert!(!world.path("sprung").exists());
+}

@@ -1,0 +1,123 @@
+//! `serve --http`: who may call, and what each token can reach.
+
+use serde_json::{Value, json};
+use testkit::{HttpServe, OLD_REVISION, Step, World, wait_until};
+
+use super::{BINARY, command, held};
+
+const TOKEN: &str = "a-fixed-token-for-tests";
+
+fn start(world: &World, options: &[&str]) -> HttpServe {
+    HttpServe::start(command(world, &["--root", "."]).args(options).env("CODEX_LINK_TOKEN", TOKEN))
+}
+
+fn token(world: &World, arguments: &[&str]) -> String {
+    let output = world.command(BINARY).arg("token").args(arguments).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout).unwrap().trim().to_owned()
+}
+
+fn hello() -> Value {
+    let params =
+        json!({"protocolVersion": OLD_REVISION, "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+    json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params})
+}
+
+#[test]
+fn it_does_not_start_without_a_root_and_a_token() {
+    let world = World::new();
+    for (options, words) in
+        [(&["--http", "127.0.0.1:0"][..], "--root"), (&["--http", "127.0.0.1:0", "--root", "."], "token add")]
+    {
+        let refused = command(&world, options).output().unwrap();
+        assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains(words));
+    }
+}
+
+#[test]
+fn tokens_origins_and_hosts_are_checked() {
+    let world = World::new();
+    let server = start(&world, &["--allow-host", "codex.example", "--allow-origin", "https://app.example:443"]);
+    let named = token(&world, &["add", "ci"]);
+    for (token, header, status) in [
+        ("", None, 401),
+        ("wrong", None, 401),
+        (TOKEN, None, 200),
+        (&named, None, 200),
+        (TOKEN, Some(("origin", "https://other.example")), 403),
+        (TOKEN, Some(("origin", "https://app.example")), 200),
+        (TOKEN, Some(("host", "other.example")), 403),
+        (TOKEN, Some(("host", "codex.example")), 200),
+    ] {
+        assert_eq!(server.post(token, header.as_slice(), &hello()).status, status, "{token} {header:?}");
+    }
+    assert!(!world.command("grep").args(["-raq", &named]).arg(world.path("home")).status().unwrap().success());
+    token(&world, &["remove", "ci"]);
+    assert_eq!((server.post(&named, &[], &hello()).status, server.health()), (401, 200));
+}
+
+#[test]
+fn an_older_clients_session_works_only_with_its_own_token() {
+    let world = World::new();
+    world.model.on("hi", [Step::say("one\u{2028}two")]);
+    let (server, other) = (start(&world, &[]), token(&world, &["add", "other"]));
+    let session = server.post(TOKEN, &[], &hello()).session.unwrap();
+    let headers = [("mcp-session-id", session.as_str()), ("mcp-protocol-version", OLD_REVISION)];
+    server.post(TOKEN, &headers, &json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "codex", "arguments": {"prompt": "hi"}}});
+    assert_eq!(server.post(&other, &headers, &call).status, 404);
+    let answer = server.post(TOKEN, &headers, &call);
+    assert!(answer.reply().ok().text() == "one\u{2028}two" && !answer.body.contains('\u{2028}'));
+}
+
+#[test]
+fn a_token_reaches_only_what_is_its_own() {
+    let world = World::new();
+    world.write("project/a/file", "OF-ALICE");
+    world.write("project/b/file", "OF-BOB");
+    world.write("project/loose", "OF-NOBODY");
+    world.git(&["-C", "a", "init", "--quiet"]);
+    world.git(&["-C", "a", "commit", "--quiet", "--allow-empty", "--message", "first"]);
+    let (alice, bob) = (token(&world, &["add", "alice", "--root", "a"]), token(&world, &["add", "bob", "--root", "b"]));
+    let server = start(&world, &["--no-redact"]);
+    let hers = server.call(&alice, "codex", json!({"prompt": "heron", "sessionId": "work", "isolate": true})).ok();
+
+    let thread_id = hers["threadId"].as_str().unwrap();
+    let missing_id = "01a2d6b9-8704-7ab3-bd5c-83701e4a7e56";
+    let try_thread = |id: &str, fork| {
+        server.call(&bob, "codex-reply", json!({"prompt": "x", "threadId": id, "fork": fork})).0["content"].to_string()
+    };
+    assert_eq!(try_thread(thread_id, false).replace(thread_id, missing_id), try_thread(missing_id, false));
+    assert!(try_thread(&thread_id.to_uppercase(), true).contains("Session not found"));
+    for tool in ["wait", "cancel", "apply"] {
+        server.call(&bob, tool, json!({"jobId": hers["jobId"]})).fails_with("There is no job");
+    }
+    server.call(&bob, "codex", json!({"prompt": "x", "cwd": "../a"})).fails_with("outside");
+    assert_eq!(server.call(&bob, "listSessions", json!({}))["sessions"], json!([]));
+
+    world.model.on("snoop", [Step::run("cat file ../a/file ../loose; grep -rhs OF- ~; env"), Step::say_output()]);
+    let his = server.call(&bob, "codex", json!({"prompt": "snoop", "sessionId": "work"})).ok();
+    assert_eq!(
+        ["OF-BOB", "OF-ALICE", "OF-NOBODY", TOKEN].map(|text| his.text().contains(text)),
+        [true, false, false, false]
+    );
+    assert!(!world.model.last_request().contains("heron"));
+    server.call(&alice, "apply", json!({"jobId": hers["jobId"]})).ok();
+}
+
+#[test]
+fn a_shutdown_lets_running_turns_finish() {
+    let world = World::new();
+    let (step, gate) = held(Step::say("finished"));
+    world.model.on("slow", [step]);
+    let mut server = start(&world, &[]);
+    let job = server.call(TOKEN, "codex", json!({"prompt": "slow", "background": true})).ok();
+    gate.wait();
+    server.process().signal("TERM");
+    wait_until("the drain", || server.health() == 503);
+    server.call(TOKEN, "codex", json!({"prompt": "new"})).fails_with("shutting down");
+    gate.wait();
+    assert!(server.exit_status().success());
+    assert_eq!(start(&world, &[]).call(TOKEN, "wait", json!({"jobId": job["jobId"]})).ok().text(), "finished");
+}
