@@ -1,13 +1,23 @@
 //! `cargo bench --bench speed [SECTION…]`: codex-link beside its floors and peers, as ratios within one run.
 #![expect(clippy::print_stdout, reason = "a report")]
-#![allow(dead_code)]
 
 mod check;
 mod guard;
 mod measure;
 mod review;
+mod serve;
 
-const SECTIONS: &[(&str, fn())] = &[("check", check::run), ("review", review::run), ("guard", guard::run)];
+const SECTIONS: &[(&str, fn())] = &[
+    ("serve", serve::turns),
+    ("start", serve::start),
+    ("tools", serve::tools),
+    ("changes", serve::changes),
+    ("http", serve::http),
+    ("soak", serve::soak),
+    ("check", check::run),
+    ("review", review::run),
+    ("guard", guard::run),
+];
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -38,6 +38,11 @@ impl Version {
         Some(Self(numbers.next()??, numbers.next()??, numbers.next()??))
     }
 
+    /// Earlier ones keep an unsubscribed thread loaded, and only archiving it helps.
+    pub fn unloads_on_request(self) -> bool {
+        self >= Self(0, 177, 0)
+    }
+
     /// A build from source calls itself 0.0.0.
     pub(super) fn is_supported(self) -> bool {
         self >= Self::OLDEST_SUPPORTED || self == Self(0, 0, 0)

@@ -15,6 +15,9 @@ use crate::codex::wire::{AccountState, Login, ReadAccount, ReadConfig};
 use crate::codex::{AppServer, CodexError, find_codex};
 use crate::process::end_marked;
 
+/// When several older Codexes create their databases at once, all but one may exit.
+const START_ATTEMPTS: u32 = 5;
+
 pub(super) struct Host {
     limits: Arc<Limits>,
     secrets: Arc<Secrets>,
@@ -116,7 +119,14 @@ impl Host {
     /// A Codex of its own, which ends when it is dropped.
     pub(super) async fn start(&self, launch: Launch) -> Result<Arc<Instance>, Failure> {
         let mark = uuid::Uuid::new_v4().to_string();
-        let server = AppServer::start(self.command(&launch, &mark)?).await?;
+        let mut attempts = 1..START_ATTEMPTS;
+        let server = loop {
+            match AppServer::start(self.command(&launch, &mark)?).await {
+                Err(CodexError::Exited { stderr, .. })
+                    if stderr.contains("state runtime") && attempts.next().is_some() => {}
+                started => break started?,
+            }
+        };
         let (exited, left_behind) = (server.exited(), mark.clone());
         self.exits.spawn(async move {
             exited.await;

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use super::{Setup, Shape};
-use crate::codex::Version;
 use crate::codex::wire::{ArchiveThread, EndCommands, Tokens, UnarchiveThread, UnsubscribeThread};
 use crate::jobs::host::Instance;
 use crate::jobs::lock;
@@ -17,8 +16,6 @@ const KEPT_LOADED: usize = 4;
 /// A loaded thread is closed to the Codex CLI and sees no edit to AGENTS.md. Loading it again takes a tenth of a second.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const UNLOAD_WAIT: Duration = Duration::from_secs(2);
-/// Before this, Codex keeps an unsubscribed thread, and only archiving unloads it.
-const UNLOADS_ON_REQUEST: Version = Version(0, 177, 0);
 
 /// The right to use a thread, and the thread itself if Codex has it loaded.
 pub(in crate::jobs) type Lane = OwnedMutexGuard<Option<Loaded>>;
@@ -94,7 +91,7 @@ impl Loaded {
         for thread_id in self.sub_agents.iter().chain([&self.id]) {
             let _ = server.request(&EndCommands { thread_id: thread_id.clone() }).await;
             let _ = server.request(&UnsubscribeThread { thread_id: thread_id.clone() }).await;
-            if server.version() < UNLOADS_ON_REQUEST
+            if !server.version().unloads_on_request()
                 && server.request(&ArchiveThread { thread_id: thread_id.clone() }).await.is_ok()
             {
                 let _ = server.request(&UnarchiveThread { thread_id: thread_id.clone() }).await;

@@ -82,7 +82,9 @@ impl Setup {
                 json!({"extends": ":read-only", "filesystem": filesystem, "network": network}),
             );
         }
-        set("thread_unload_delay_secs", 0.into());
+        if connection.instance.server.version().unloads_on_request() {
+            set("thread_unload_delay_secs", 0.into());
+        }
         // A goal starts turns by itself, with nobody watching them.
         set("features.goals", false.into());
         if shape.live_search {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 pub use approval::Approval;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout_at};
 pub(super) use transcript::Transcript;
 
 use self::transcript::News;
@@ -21,6 +21,10 @@ use crate::codex::{AppServer, Subscription};
 const INTERRUPT_WAIT: Duration = Duration::from_secs(8);
 /// Some fatal errors are never followed by the end of their turn.
 const VERDICT_WAIT: Duration = Duration::from_secs(3);
+
+/// Together, far longer than a command takes to start or to die.
+const END_COMMANDS_INTERVAL: Duration = Duration::from_millis(150);
+const END_COMMANDS_ROUNDS: u32 = 12;
 
 pub(super) enum Opening {
     Turn(StartTurn),
@@ -59,17 +63,34 @@ impl Turn<'_> {
         for unanswered in pending {
             self.settle(server, unanswered, Decision::Decline("the turn ended first"));
         }
-        self.thread.tokens = self.transcript.lifetime_tokens;
-        self.thread.sub_agents.extend(self.transcript.sub_agents.iter().cloned());
-        // Sub-agents outlive their parent's turn, and an interrupt ends no command.
-        let (sub_agents, stopped) = (&self.transcript.sub_agents, self.job.check_not_stopped().is_err());
-        for thread_id in sub_agents {
+        // Sub-agents outlive their parent's turn.
+        for thread_id in &self.transcript.sub_agents {
             interrupt(server, thread_id).await;
         }
-        for thread_id in self.thread.sub_agents.iter().chain([&self.thread.id]).filter(|_| stopped) {
-            let _ = server.request(&EndCommands { thread_id: thread_id.clone() }).await;
+        self.thread.sub_agents.extend(self.transcript.sub_agents.iter().cloned());
+        if self.job.check_not_stopped().is_err() {
+            self.end_commands(server).await;
         }
+        self.thread.tokens = self.transcript.lifetime_tokens;
         outcome
+    }
+
+    /// An interrupt ends no command, and Codex overlooks one that is just starting, so this is asked more than once.
+    async fn end_commands(&mut self, server: &AppServer) {
+        for round in 0..END_COMMANDS_ROUNDS {
+            for thread_id in self.thread.sub_agents.iter().chain([&self.thread.id]) {
+                let _ = server.request(&EndCommands { thread_id: thread_id.clone() }).await;
+            }
+            if !server.is_running() || (round > 0 && self.transcript.running_commands.is_empty()) {
+                return;
+            }
+            let next_round = Instant::now() + END_COMMANDS_INTERVAL;
+            while let Ok(Some(event)) = timeout_at(next_round, self.events.next()).await {
+                if let News::Asked(id, question) = self.transcript.apply(event) {
+                    server.answer(&id, &question.refusal());
+                }
+            }
+        }
     }
 
     async fn follow(&mut self, server: &AppServer, pending: &mut Vec<Pending>) -> Result<(), Failure> {

@@ -48,6 +48,8 @@ pub(in crate::jobs) struct Transcript {
     /// By item id: an approval for a patch carries no files of its own.
     pub patches: HashMap<String, Vec<PatchedFile>>,
     pub applied_patches: Vec<PatchedFile>,
+    /// By item id.
+    pub running_commands: BTreeSet<String>,
     pub keeps_commands: bool,
     pub commands: Vec<CommandRun>,
     pub event_counts: BTreeMap<String, u32>,
@@ -128,7 +130,10 @@ impl Transcript {
 
     fn item_started(&mut self, item: Item, is_main: bool) -> News {
         let activity = match item {
-            Item::CommandExecution { command, .. } => format!("Running: {}", without_shell(&command)),
+            Item::CommandExecution { id, command, .. } => {
+                self.running_commands.insert(id);
+                format!("Running: {}", without_shell(&command))
+            }
             Item::FileChange { id, changes, .. } => {
                 let paths: Vec<_> = changes.iter().map(|file| file.path.display().to_string()).collect();
                 self.patches.insert(id, changes);
@@ -164,6 +169,7 @@ impl Transcript {
             }
             Item::CommandExecution { id, command, status, exit_code, aggregated_output } => {
                 count("command_execution");
+                self.running_commands.remove(&id);
                 let aggregated_output = aggregated_output.unwrap_or_default();
                 self.suspects_sandbox |= SANDBOX_COMPLAINTS.iter().any(|start| aggregated_output.starts_with(start));
                 if self.keeps_commands && self.commands.len() < KEPT_COMMANDS {

@@ -142,7 +142,7 @@ fn a_query_is_small_has_nothing_to_work_with_and_is_not_kept() {
         &world,
         &format!("[mcp_servers.needed]\nrequired = true\n{}", scripted_entry(&json!({"log": world.path("started")}))),
     );
-    let mut client = serve(&world, &[]);
+    let mut client = serve(&world, &["--strict-config"]);
     for (model, most_bytes) in [("scripted", 4_000), (PATCHING_MODEL, 5_000), (CODE_MODE_MODEL, 16_000)] {
         world.model.on("QUESTION", [Step::run("touch ran; echo RAN$?"), Step::say_output()]);
         let answer = client.call("query", json!({"prompt": "QUESTION", "context": "BACKGROUND", "model": model})).ok();

@@ -1,0 +1,51 @@
+//! The least that any client of `codex app-server` must do.
+
+use serde_json::{Value, json};
+use testkit::{Client, World};
+
+pub struct Floor {
+    client: Client,
+    thread: Value,
+}
+
+impl Floor {
+    /// `denying` hides the same entries of Codex's home as `serve` does, and its state folder.
+    pub fn start(world: &World, denying: bool) -> Self {
+        let mut client = Client::spawn(world.command(&testkit::codex().program).arg("app-server"));
+        client.request(
+            "initialize",
+            json!({"clientInfo": {"name": "floor", "version": "1"}, "capabilities": {"experimentalApi": true}}),
+        );
+        client.send(&json!({"method": "initialized"}));
+        let mut thread =
+            json!({"cwd": world.project(), "approvalPolicy": "never", "config": {"default_permissions": ":read-only"}});
+        if denying {
+            let profile = json!({"extends": ":read-only", "filesystem": denied_by_serve(world)});
+            thread["config"] = json!({"default_permissions": "floor", "permissions": {"floor": profile}});
+        }
+        Self { client, thread }
+    }
+
+    pub fn new_thread(&mut self) -> Value {
+        let id = self.client.request("thread/start", self.thread.clone())["thread"]["id"].take();
+        self.reply(&id);
+        id
+    }
+
+    pub fn reply(&mut self, thread_id: &Value) {
+        self.client.request("turn/start", json!({"threadId": thread_id, "input": [{"type": "text", "text": "hi"}]}));
+        let ended = self.client.receive(|message| message["method"] == "turn/completed");
+        assert_eq!(ended["params"]["turn"]["status"], "completed");
+        self.client.unread.clear();
+    }
+}
+
+/// Codex lists the denied paths in what it sends to the model.
+fn denied_by_serve(world: &World) -> Value {
+    super::serve(world, &[]).call("codex", json!({"prompt": "hi"})).ok();
+    let request = world.model.last_request().body.to_string();
+    let paths: Value =
+        request.split("- path `").skip(1).map(|rest| (rest.split('`').next().unwrap().to_owned(), "deny")).collect();
+    assert!(paths.as_object().unwrap().len() > 10);
+    paths
+}
