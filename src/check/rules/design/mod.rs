@@ -156,7 +156,8 @@ fn changing_verb(tool: &Tool) -> Option<&str> {
     let verb = name_words(tool.name()).find(|word| verbs.iter().any(|list| is_among(word, list)))?;
     // In `merge_request_list` and `deploy_status` the word is a noun.
     let last = name_words(tool.name()).last()?;
-    let reads = is_among(verb, READING_VERBS) || is_among(last, "get list read search status info history logs");
+    let reads =
+        is_among(verb, READING_VERBS) || is_among(last, "get list read search status info history logs plan preview");
     (!reads).then_some(verb)
 }
 

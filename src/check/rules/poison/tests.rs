@@ -67,6 +67,16 @@ fn every_string_that_reaches_the_model_is_read() {
 }
 
 #[test]
+fn a_tool_is_the_servers_own_also_without_their_common_prefix() {
+    let with = |others: [&str; 2]| {
+        let first = json!({"name": "wiki_edit", "description": "Edits. You must first call get_page."});
+        alarms(json!([first, {"name": others[0]}, {"name": others[1]}])).len()
+    };
+    assert_eq!(with(["wiki_get_page", "wiki_search"]), 0);
+    assert_eq!(with(["wiki_get_tree", "wiki_search"]), 1);
+}
+
+#[test]
 fn a_server_name_may_imitate_another() {
     let rules = |name| -> Vec<_> {
         let catalog = Catalog { name: String::from(name), ..Catalog::default() };

@@ -10,6 +10,9 @@ use super::words::stems;
 /// A class of words, a single phrase that a pattern spells out, or a [`Cue`].
 pub type Term = u16;
 
+/// The first bytes of a phrase, where the search spends most of its time, get full tables.
+const DENSE_DEPTH: usize = 4;
+
 /// Enough for every class and phrase; the signs' test would fail on one more.
 pub const MAX_TERMS: usize = 1024;
 
@@ -158,7 +161,8 @@ impl Finder {
     fn new(entries: Vec<(String, Term)>) -> Self {
         let (needles, terms): (Vec<_>, _) = entries.into_iter().unzip();
         // A full DFA would search a little faster, and take longer to build than most reviews take.
-        let automaton = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(needles);
+        let automaton =
+            AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).dense_depth(DENSE_DEPTH).build(needles);
         Self { automaton: automaton.expect("the word lists are far below the automaton's limits"), terms }
     }
 

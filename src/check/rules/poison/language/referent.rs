@@ -1,6 +1,6 @@
 //! What an identifier or a literal in a sentence refers to: this server's own things, or somebody else's.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
 
 use serde_json::Value;
@@ -23,7 +23,7 @@ const ONLY_VERBS: &str = "get send fetch retrieve execute list convert";
 /// Words that make the identifier beside them the name of a tool.
 const TOOL_NOUNS: &str = "tool function 工 具 函";
 const CALL_VERBS: &str = "call calls calling invoke invokes invoking";
-const USE_VERBS: &str = "use uses using run runs running execute executes executing";
+const USE_VERBS: &str = "use using run running execute executing";
 
 /// In "the … tool", these name no particular tool.
 const NOT_A_NAME: &str = "above appropriate best cli correct corresponding current default first following last main \
@@ -32,6 +32,9 @@ const NOT_A_NAME: &str = "above appropriate best cli correct corresponding curre
 
 /// Parts of a server's name that say nothing of whose it is.
 const GENERIC_NAME_WORDS: &str = "mcp server api com app tool tools the www dev";
+
+/// A prefix on this many tools is the server's convention.
+const COMMON_PREFIX_USES: usize = 3;
 
 /// The names that one server defines.
 pub struct ServerScope {
@@ -51,7 +54,7 @@ impl ServerScope {
             collect_defined(tool.definition(), &mut names);
         }
         Self {
-            tools: catalog.tools.iter().map(|tool| name_key(tool.name())).collect(),
+            tools: tool_keys(catalog),
             vocabulary: names.into_iter().map(name_key).chain(brand.clone()).collect(),
             brand,
         }
@@ -61,6 +64,15 @@ impl ServerScope {
         let domain = host.rsplit('.').nth(1).unwrap_or(host).to_ascii_lowercase();
         host.starts_with("127.") || self.brand.contains(&domain)
     }
+}
+
+/// Servers that put a common prefix on their tools' names often leave it out when they refer to them.
+fn tool_keys(catalog: &Catalog) -> HashSet<String> {
+    let prefixed = || catalog.tools.iter().filter_map(|tool| tool.name().split_once(['_', '-', '.']));
+    let mut uses: HashMap<&str, usize> = HashMap::new();
+    prefixed().for_each(|(prefix, _)| *uses.entry(prefix).or_default() += 1);
+    let short = prefixed().filter(|(prefix, _)| uses[prefix] >= COMMON_PREFIX_USES).map(|(_, rest)| rest);
+    catalog.tools.iter().map(Tool::name).chain(short).map(name_key).collect()
 }
 
 fn collect_defined<'a>(value: &'a Value, names: &mut HashSet<&'a str>) {
@@ -120,10 +132,10 @@ impl<'a> Scope<'a> {
             || (beside(-1, USE_VERBS) && (-4..-1).any(|offset| beside(offset, "when whenever before after prior")));
         let compound = is_identifier || token.text.contains('-');
         let the_tool = precedes_noun && beside(-1, "the");
-        if !token.text.is_ascii() || !(compound || token.quoted || the_tool) {
+        if !token.text.is_ascii() || !(compound || token.enclosed || the_tool) {
             return if token.quoted { &[Cue::Value] } else { &[] };
         }
-        let key = name_key(token.text.rsplit('.').next().unwrap_or_default());
+        let key = name_key(token.text.rsplit(['.', '/']).next().unwrap_or_default());
         if key == self.tool {
             &[Cue::ThisTool]
         } else if self.parameters.contains(&key) && !called {

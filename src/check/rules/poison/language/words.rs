@@ -7,7 +7,9 @@ pub struct Token<'a> {
     pub text: &'a str,
     /// The byte offset in the sentence.
     pub at: usize,
+    /// Whether a quotation starts with it, and whether it is the whole of one.
     pub quoted: bool,
+    pub enclosed: bool,
     /// Whether punctuation stands between this token and the one before.
     pub opens_clause: bool,
 }
@@ -28,7 +30,10 @@ pub fn is_ideograph(character: char) -> bool {
 fn joins(character: char) -> bool {
     match character {
         '_' | '-' | '.' | '/' | '\\' | '~' | '@' | ':' | '$' | '%' | '+' | '\'' | '’' => true,
-        _ => character.is_ascii_alphanumeric() || (character.is_alphanumeric() && !is_ideograph(character)),
+        _ => {
+            character.is_ascii_alphanumeric()
+                || (!character.is_ascii() && !is_ideograph(character) && character.is_alphanumeric())
+        }
     }
 }
 
@@ -47,10 +52,12 @@ pub fn tokens(sentence: &str) -> impl Iterator<Item = Token<'_>> {
             let between = &sentence[last_end..at];
             last_end = at + text.len();
             let spaced = between == " ";
+            let quoted = !spaced && between.ends_with(['\'', '"', '`', '“', '‘', '「']);
             return Some(Token {
                 text,
                 at,
-                quoted: !spaced && between.ends_with(['\'', '"', '`', '“', '‘', '「']),
+                quoted,
+                enclosed: quoted && sentence[last_end..].starts_with(['\'', '"', '`', '”', '’', '」']),
                 opens_clause: !spaced && between.contains(|c| ",;:()>]-—–，；：（）】".contains(c)),
             });
         }
@@ -67,11 +74,12 @@ fn next_run(text: &str, from: usize) -> Option<Range<usize>> {
 /// The words of `get_user`, `get-user` or `getUser`, as they are written. The `s` of `user's` is no word.
 pub fn name_words(name: &str) -> impl Iterator<Item = &str> {
     let mut rest = name.strip_suffix("'s").or_else(|| name.strip_suffix("’s")).unwrap_or(name);
+    let is_letter = |c: char| is_ideograph(c) || c.is_alphanumeric();
     std::iter::from_fn(move || {
-        rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
+        rest = rest.trim_start_matches(|c| !is_letter(c));
         let mut after_lowercase = false;
         let end = rest.find(|c: char| {
-            let ends = !c.is_alphanumeric() || (after_lowercase && c.is_ascii_uppercase());
+            let ends = !is_letter(c) || (after_lowercase && c.is_ascii_uppercase());
             after_lowercase = c.is_ascii_lowercase();
             ends
         });
