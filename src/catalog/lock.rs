@@ -149,3 +149,40 @@ impl LockedServer {
         locked == live || (!self.masked.is_empty() && self.masked.contains(&live.fingerprint()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn locked(catalog: &Catalog) -> Lock {
+        let mut lock = Lock::default();
+        lock.record(catalog, &Redactor::off());
+        lock
+    }
+
+    #[test]
+    fn a_lock_that_could_not_be_read_back_is_not_written() {
+        let nested = (0..125).fold(json!(1), |inner, _| json!([inner]));
+        let catalog = Catalog::parse("deep", &json!([{"name": "a", "inputSchema": nested}]).to_string()).unwrap();
+        assert!(locked(&catalog).render().unwrap_err().to_string().contains("nested too deeply"));
+    }
+
+    proptest! {
+        #![proptest_config(testkit::seeded())]
+        #[test]
+        fn whatever_is_locked_reads_back_without_drift(
+            text in r"(.|[\n\x7f\u{200b}\u{202e}\u{e0041}]){0,30}",
+            number in any::<f64>(),
+        ) {
+            let saved = json!({"instructions": text, "tools": [{"name": text, "inputSchema": {&text: number}}]});
+            let catalog = Catalog::parse(&text, &saved.to_string()).unwrap();
+            let written = locked(&catalog).render().unwrap();
+            prop_assert!(!written.contains(is_invisible));
+            let read = Lock::parse(&format!("\u{feff}{}", written.replace('\n', "\r\n"))).unwrap();
+            prop_assert_eq!(read.server(&text).unwrap().drift(&catalog), []);
+        }
+    }
+}
