@@ -11,13 +11,15 @@ impl Catalog {
     /// Reads an object with `tools`, a whole JSON-RPC reply, or a bare array.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let text = fs_err::read_to_string(path)?;
+        let bytes = fs_err::read(path)?;
+        // Goes by the byte order mark, since PowerShell saves redirected output as UTF-16.
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
         Self::parse(&stem, &text).with_context(|| format!("{} is not a saved tool list", path.display()))
     }
 
     /// The server is called `name` unless the text has a `server` field.
     pub fn parse(name: &str, text: &str) -> anyhow::Result<Self> {
-        let mut saved: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).context("invalid JSON")?;
+        let mut saved: Value = serde_json::from_str(text).context("invalid JSON")?;
         let name = saved["server"].as_str().unwrap_or(name).to_owned();
         if let Some(result) = saved.get_mut("result") {
             saved = result.take();
@@ -44,9 +46,19 @@ mod tests {
         assert_eq!(bare.tools[0].name(), "a");
         for text in [
             r#"{"tools": [{"name": "a"}]}"#,
-            "\u{feff}{\"jsonrpc\": \"2.0\", \"id\": 1,\r\n\"result\": {\"tools\": [{\"name\": \"a\"}]}}\r\n",
+            "{\"jsonrpc\": \"2.0\", \"id\": 1,\r\n\"result\": {\"tools\": [{\"name\": \"a\"}]}}\r\n",
         ] {
             assert_eq!(Catalog::parse("docs", text).unwrap(), bare);
+        }
+    }
+
+    #[test]
+    fn a_byte_order_mark_names_the_encoding() {
+        let (folder, text) = (tempfile::tempdir().unwrap(), "\u{feff}[{\"name\": \"查询\"}]");
+        let file = folder.path().join("docs.json");
+        for bytes in [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+            std::fs::write(&file, bytes).unwrap();
+            assert_eq!(Catalog::read(&file).unwrap().tools[0].name(), "查询");
         }
     }
 

@@ -105,10 +105,6 @@ impl Lock {
         self.servers.get(name)
     }
 
-    pub fn servers(&self) -> impl Iterator<Item = &LockedServer> {
-        self.servers.values()
-    }
-
     /// Records `catalog` as reviewed, in place of any earlier entry.
     pub fn record(&mut self, catalog: &Catalog, redactor: &Redactor) {
         let mut stored = Catalog {
