@@ -1,6 +1,5 @@
 //! One call, as the trail stores it. A field that cannot be known is left out.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -14,6 +13,8 @@ const FORMAT_VERSION: u32 = 1;
 pub const MAX_INPUT_BYTES: usize = 2048;
 /// Of each string in an input that is too long as a whole.
 const SHORTENED_CHARS: usize = 256;
+/// How far such a string is searched for a secret that begins in the part that is kept.
+const MASKED_CHARS: usize = 2048;
 const SUMMARY_CHARS: usize = 160;
 /// Of an id or a name that the caller chose.
 const LABEL_CHARS: usize = 128;
@@ -105,10 +106,10 @@ impl Record {
 
     /// Masks the arguments, then shortens them: long strings first, so that every name still shows.
     pub fn set_input(&mut self, mut arguments: Value, redactor: &Redactor) {
-        redactor.mask_json(&mut arguments);
         if least_bytes(&arguments) > MAX_INPUT_BYTES {
-            shorten_strings(&mut arguments);
+            shorten_strings("", &mut arguments, redactor);
         }
+        redactor.mask_json(&mut arguments);
         if least_bytes(&arguments) > MAX_INPUT_BYTES {
             let text = arguments.to_string();
             arguments = format!("{}…", &text[..text.floor_char_boundary(MAX_INPUT_BYTES)]).into();
@@ -161,22 +162,14 @@ fn least_bytes(value: &Value) -> usize {
     }
 }
 
-fn shorten_strings(value: &mut Value) {
+fn shorten_strings(name: &str, value: &mut Value, redactor: &Redactor) {
     match value {
-        Value::String(text) => {
-            if let Cow::Owned(short) = shortened(text) {
-                *text = short;
-            }
+        Value::String(text) if head(text, SHORTENED_CHARS).len() < text.len() => {
+            let start = redactor.mask_unfinished(&redactor.mask_named(name, head(text, MASKED_CHARS)));
+            *text = format!("{}… ({} bytes)", head(&start, SHORTENED_CHARS), text.len());
         }
-        Value::Array(items) => items.iter_mut().for_each(shorten_strings),
-        Value::Object(members) => members.values_mut().for_each(shorten_strings),
-        Value::Null | Value::Bool(_) | Value::Number(_) => {}
-    }
-}
-
-fn shortened(text: &str) -> Cow<'_, str> {
-    match head(text, SHORTENED_CHARS) {
-        start if start.len() < text.len() => format!("{start}… ({} bytes)", text.len()).into(),
-        _ => text.into(),
+        Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(name, item, redactor)),
+        Value::Object(members) => members.iter_mut().for_each(|(name, member)| shorten_strings(name, member, redactor)),
+        _ => {}
     }
 }

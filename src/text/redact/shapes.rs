@@ -81,7 +81,8 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     let suspect = text.len() >= MIN_SHAPE_BYTES && SHAPES.is_match(text.as_bytes());
     suspect.then(|| SHAPES.captures_iter(text.as_bytes())).into_iter().flatten().filter_map(|groups| {
         let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
-        is_secret(&text[found.range()]).then(|| found.range())
+        let (before, matched) = text.split_at(groups.get_match().start());
+        (is_secret(&text[found.range()]) && !is_bookmark(before, matched)).then(|| found.range())
     })
 }
 
@@ -92,7 +93,18 @@ pub(super) fn unfinished_start(text: &str) -> Option<usize> {
 }
 
 pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
-    LABELLED_NAME.is_match(name.as_bytes()) && OPAQUE_VALUE.is_match(value.as_bytes()) && !reads_as_words(value)
+    let is_label = |label: regex::bytes::Match| !is_bookmark(&name[..label.start()], &name[label.start()..]);
+    LABELLED_NAME.find(name.as_bytes()).is_some_and(is_label)
+        && OPAQUE_VALUE.is_match(value.as_bytes())
+        && !reads_as_words(value)
+}
+
+/// A `nextPageToken` opens nothing, and its reader needs it to ask for the next page.
+fn is_bookmark(before: &str, label: &str) -> bool {
+    const KINDS: [&str; 8] = ["page", "next", "pagination", "continuation", "cursor", "sync", "skip", "delta"];
+    let before = before.strip_suffix(['_', '-']).unwrap_or(before).as_bytes();
+    let follows = |kind: &str| before[before.len().saturating_sub(kind.len())..].eq_ignore_ascii_case(kind.as_bytes());
+    label.get(..5).is_some_and(|word| word.eq_ignore_ascii_case("token")) && KINDS.into_iter().any(follows)
 }
 
 fn has_digit(value: &str) -> bool {

@@ -42,6 +42,7 @@ fn ordinary_text_is_untouched() {
         "Bearer authentication-scheme and Basic configuration",
         "https://user:${PASSWORD}@host and https://host:8080/a@b",
         "if line == \"-----BEGIN PRIVATE KEY-----\" { start() }",
+        r#"{"nextPageToken": "q8Zr3LmX0vTb7YcK2nWd"} ?page_token=q8Zr3LmX0vTb7YcK2nWd"#,
         "password = os.environ.get_database_password",
     ] {
         assert_eq!(mask(text), text);
@@ -61,6 +62,12 @@ fn json_keeps_its_shape() {
     let mut value = json!({"accessToken": RANDOM, "sha": RANDOM, "n": 1, "notes": [format!("use ghp_{RANDOM}")]});
     Redactor::new([""; 0]).mask_json(&mut value);
     assert_eq!(value, json!({"accessToken": MASK, "sha": RANDOM, "n": 1, "notes": ["use [REDACTED]"]}));
+}
+
+#[test]
+fn a_page_token_is_no_secret() {
+    let masked = ["NextToken", "page_access_token"].map(|name| Redactor::new([""; 0]).mask_named(name, RANDOM));
+    assert_eq!(masked, [RANDOM, MASK]);
 }
 
 #[test]
