@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use testkit::{Process, World, descendants, scripted_server, target_folder};
+use testkit::{World, descendants, scripted_server, target_folder};
 
 use crate::measure::{BINARY, compare, median, time};
 
@@ -64,11 +64,15 @@ impl Wire {
         median((0..BURST).map(call).collect())
     }
 
-    /// With its helpers, and without the server.
-    fn megabytes(&self) -> f64 {
+    /// A field of Linux's `/proc/ID/status`, summed over the proxy and its helpers, without the server.
+    fn megabytes(&self, field: &str) -> f64 {
         let helpers = descendants(self.child.id()).into_iter();
         let helpers = helpers.filter(|process| !process.command.starts_with(&*scripted_server().to_string_lossy()));
-        helpers.chain(Process::find(self.child.id())).map(|process| process.resident_kib).sum::<u64>() as f64 / 1024.0
+        let kib = |id: u32| {
+            let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
+            status.split_once(field)?.1.split_whitespace().next()?.parse::<f64>().ok()
+        };
+        helpers.map(|process| process.id).chain([self.child.id()]).filter_map(kib).sum::<f64>() / 1024.0
     }
 }
 
@@ -137,8 +141,10 @@ pub fn run() {
         );
         let [ours, theirs] = [1, 2].map(|proxy| times[proxy].saturating_sub(times[0]).as_secs_f64() * 1e6);
         println!("  added: {ours:.0} µs against {theirs:.0} µs, {:.2} of the peer's", ours / theirs);
-        let (ours, theirs) = (guard.megabytes(), peer.megabytes());
-        println!("  resident: {ours:.1} MB against {theirs:.1} MB, {:.2} of the peer's", ours / theirs);
+        for (kind, field) in [("resident", "VmRSS:"), ("of that, not shared", "RssAnon:")] {
+            let (ours, theirs) = (guard.megabytes(field), peer.megabytes(field));
+            println!("  {kind}: {ours:.1} MB against {theirs:.1} MB, {:.2} of the peer's", ours / theirs);
+        }
     }
 }
 

@@ -166,7 +166,7 @@ fn shorten_strings(name: &str, value: &mut Value, redactor: &Redactor) {
     match value {
         Value::String(text) if head(text, SHORTENED_CHARS).len() < text.len() => {
             let start = redactor.mask_unfinished(&redactor.mask_named(name, head(text, MASKED_CHARS)));
-            *text = format!("{}… ({} bytes)", head(&start, SHORTENED_CHARS), text.len());
+            *text = format!("{}…", head(&start, SHORTENED_CHARS));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(name, item, redactor)),
         Value::Object(members) => members.iter_mut().for_each(|(name, member)| shorten_strings(name, member, redactor)),

@@ -93,7 +93,7 @@ fn input_is_masked_before_it_is_shortened() {
     let (mut record, redactor) = (call("t"), Redactor::new(["dummy-secret"]));
     record
         .set_input(json!({"body": format!("{}dummy-secret{}", "a".repeat(250), "b".repeat(9000)), "id": 7}), &redactor);
-    assert_eq!(record.input, Some(json!({"body": format!("{}[REDAC… (9262 bytes)", "a".repeat(250)), "id": 7})));
+    assert_eq!(record.input, Some(json!({"body": format!("{}[REDAC…", "a".repeat(250)), "id": 7})));
     record.set_input(json!({"ids": vec![1; 9000]}), &redactor);
     assert!(record.input.unwrap().as_str().unwrap().len() <= MAX_INPUT_BYTES + '…'.len_utf8());
 }

@@ -29,7 +29,8 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// `None` for anything but one JSON object that can be read in only one way.
     pub fn parse(frame: &'a [u8]) -> Option<Self> {
-        let members = Object::parse_strictly(str::from_utf8(frame).ok()?.trim_start_matches('\u{feff}'))?;
+        let text = str::from_utf8(frame).ok()?.trim_start_matches('\u{feff}');
+        let members = json::is_valid(text).then(|| Object::parse_strictly(text))??;
         let (id, method) = (members.get("id").map(Id::parse), members.text("method"));
         let sound = !matches!(id, Some(None)) && method.is_some() == members.get("method").is_some();
         sound.then(|| Self { members, id: id.flatten(), method })

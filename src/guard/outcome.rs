@@ -2,21 +2,25 @@
 
 use std::borrow::Cow;
 
-use super::json::{Object, items};
+use super::json::{Object, decode, is_valid, items, start_of};
 use super::message::INVALID_PARAMS;
 use crate::audit::{ErrorType, Status};
 use crate::rpc::METHOD_NOT_FOUND;
-use crate::text::{estimate_tokens, head};
+use crate::text::{estimate_tokens, head, is_surely_within};
 
 /// How much of an error is searched for its cause.
 const CAUSE_CHARS: usize = 400;
 /// A longer text says more than that nothing was found.
 const EMPTY_ANSWER_BYTES: usize = 120;
+/// Holds the trail's summary, with room to recognise a secret that starts within it.
+const SAMPLE_BYTES: usize = 1024;
+/// A list inside a longer text is not worth a parse of its own.
+const COUNTED_TEXT_BYTES: usize = 16 * 1024;
 
 pub struct ToolResult<'a> {
     pub members: Object<'a>,
-    /// All of `content` that a model reads as text.
-    pub text: Cow<'a, str>,
+    /// All of `content` that a model reads as text: the literal of each text block, and other blocks as they are.
+    texts: Vec<&'a str>,
     /// The other blocks: images, sound and files.
     pub media: Vec<&'a str>,
     pub structured: Option<&'a str>,
@@ -31,32 +35,57 @@ impl<'a> ToolResult<'a> {
             let is_file =
                 || block.get("resource").and_then(Object::parse).is_some_and(|file| file.get("blob").is_some());
             match block.text("type").as_deref() {
-                Some("text") => texts.push(block.text("text")?),
+                Some("text") => texts.push(block.get("text").filter(|text| text.starts_with('"'))?),
                 Some("image" | "audio") => media.push(raw),
                 _ if is_file() => media.push(raw),
-                _ => texts.push(raw.into()),
+                _ => texts.push(raw),
             }
         }
-        let text = if texts.len() == 1 { texts.remove(0) } else { texts.join("\n").into() };
-        Some(Self { structured: members.get("structuredContent"), members, text, media })
+        Some(Self { structured: members.get("structuredContent"), members, texts, media })
+    }
+
+    pub fn text(&self) -> String {
+        self.texts.iter().map(|raw| text_of(raw)).collect::<Vec<_>>().join("\n")
+    }
+
+    /// Decided without decoding the text, which is never longer than its JSON.
+    pub fn text_is_surely_within(&self, tokens: usize) -> bool {
+        self.text_bytes() <= tokens || matches!(self.texts[..], [only] if is_surely_within(only, tokens))
+    }
+
+    fn text_bytes(&self) -> usize {
+        self.texts.iter().map(|raw| raw.len()).sum()
     }
 
     pub fn is_error(&self) -> bool {
         self.members.get("isError") == Some("true")
     }
 
-    pub fn summary(&self) -> &str {
-        if self.text.is_empty() { self.structured.unwrap_or_default() } else { &self.text }
+    /// Its start.
+    pub fn summary(&self) -> String {
+        match self.texts.first().filter(|raw| **raw != "\"\"") {
+            Some(literal) if literal.starts_with('"') => decode(&start_of(literal, SAMPLE_BYTES)).into_owned(),
+            other => head(other.copied().or(self.structured).unwrap_or_default(), SAMPLE_BYTES).to_owned(),
+        }
     }
 
-    /// Of the larger half, since Codex shows its model one or the other.
+    /// Of the larger half, since Codex shows its model one or the other. A long text is judged by its start.
     pub fn tokens(&self) -> u64 {
-        estimate_tokens(&self.text).max(self.structured.map_or(0, estimate_tokens)) as u64
+        let tokens = |raw: &&str| {
+            let raw = raw.trim_matches('"');
+            let sample = &raw[..raw.floor_char_boundary(SAMPLE_BYTES)];
+            estimate_tokens(sample) as u64 * raw.len() as u64 / sample.len().max(1) as u64
+        };
+        self.texts.iter().map(tokens).sum::<u64>().max(self.structured.iter().map(tokens).sum())
     }
 
     /// Known only where the result is a list, holds one, or is plainly empty.
     pub fn item_count(&self) -> Option<u64> {
-        let text = self.text.trim();
+        if self.text_bytes() > COUNTED_TEXT_BYTES {
+            return self.structured.and_then(listed);
+        }
+        let text = self.text();
+        let text = text.trim();
         let says_nothing = || {
             let text = text.to_ascii_lowercase();
             let found_none =
@@ -65,15 +94,22 @@ impl<'a> ToolResult<'a> {
         };
         let is_bare = self.media.is_empty() && (!text.is_empty() || self.structured.is_none_or(|json| json == "{}"));
         let empty = || (is_bare && text.len() <= EMPTY_ANSWER_BYTES && says_nothing()).then_some(0);
-        self.structured.and_then(listed).or_else(|| listed(text)).or_else(empty)
+        self.structured
+            .and_then(listed)
+            .or_else(|| (text.starts_with(['[', '{']) && is_valid(text)).then(|| listed(text))?)
+            .or_else(empty)
     }
+}
+
+fn text_of(raw: &str) -> Cow<'_, str> {
+    if raw.starts_with('"') { decode(raw) } else { raw.into() }
 }
 
 /// The length of an array, or of the longest one in an object that is little more than an envelope for lists.
 fn listed(json: &str) -> Option<u64> {
     const MAX_ENVELOPE_MEMBERS: usize = 4;
-    let length = |json: &str| json.starts_with('[').then(|| items(json)).flatten().map(|items| items.len() as u64);
-    let envelope = || json.starts_with('{').then(|| Object::parse(json)).flatten();
+    let length = |json: &str| items(json).map(|items| items.len() as u64);
+    let envelope = || Object::parse(json);
     let longest = |envelope: Object| envelope.0.iter().filter_map(|(_, value)| length(value)).max();
     length(json).or_else(|| envelope().filter(|envelope| envelope.0.len() <= MAX_ENVELOPE_MEMBERS).and_then(longest))
 }

@@ -91,30 +91,38 @@ impl ToolRule {
 
 impl Verdict<'_> {
     pub fn broken_by(&self, arguments: &Value) -> Option<&ArgumentRule> {
-        self.deny_if.iter().copied().find(|rule| rule.is_broken_below(&mut String::from("."), arguments))
+        self.deny_if
+            .iter()
+            .copied()
+            .find(|rule| rule.finds(&mut String::from("."), arguments, &|text| rule.pattern.is_match(text)))
+    }
+
+    /// Whether any of these arguments is one that a `deny_if` names.
+    pub fn reads(&self, arguments: &Value) -> bool {
+        self.deny_if.iter().any(|rule| rule.finds(&mut String::from("."), arguments, &|_| true))
     }
 }
 
 impl ArgumentRule {
     /// The name counts at any depth and in any case, because some servers read their arguments that loosely.
-    fn is_broken_below(&self, path: &mut String, value: &Value) -> bool {
+    fn finds(&self, path: &mut String, value: &Value, is_match: &dyn Fn(&str) -> bool) -> bool {
         let applies = |path: &str| self.argument == "*" || path.contains(&format!(".{}.", fold(&self.argument)));
         match value {
             Value::Null => false,
-            Value::String(text) => applies(path) && self.pattern.is_match(text),
-            Value::Bool(_) | Value::Number(_) => applies(path) && self.pattern.is_match(&value.to_string()),
+            Value::String(text) => applies(path) && is_match(text),
+            Value::Bool(_) | Value::Number(_) => applies(path) && is_match(&value.to_string()),
             Value::Array(items) => {
                 // A command is often given as a list of words.
                 let words = || items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
-                items.iter().any(|item| self.is_broken_below(path, item))
-                    || (items.len() > 1 && items[0].is_string() && applies(path) && self.pattern.is_match(&words()))
+                items.iter().any(|item| self.finds(path, item, is_match))
+                    || (items.len() > 1 && items[0].is_string() && applies(path) && is_match(&words()))
             }
             Value::Object(members) => {
                 let inside = applies(path) && path != ".";
                 members.iter().any(|(name, member)| {
                     let length = path.len();
                     path.extend([&fold(name), "."]);
-                    let broken = (inside && self.pattern.is_match(name)) || self.is_broken_below(path, member);
+                    let broken = (inside && is_match(name)) || self.finds(path, member, is_match);
                     path.truncate(length);
                     broken
                 })

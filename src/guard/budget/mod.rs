@@ -23,18 +23,21 @@ const MAX_BYTES_A_TOKEN: usize = 16;
 
 /// The result to send in place of one that is over `budget`, whose whole goes on the shelf.
 pub fn cut(result: &ToolResult, budget: usize, shelf: &mut Shelf) -> Option<String> {
-    let text_is_over = !fits(&result.text, budget);
-    let oversized = result.structured.filter(|json| !fits(json, budget));
-    if !text_is_over && oversized.is_none() {
+    let structured_fits = result.structured.is_none_or(|json| fits(json, budget));
+    if structured_fits && result.text_is_surely_within(budget) {
+        return None;
+    }
+    let text = result.text();
+    if structured_fits && fits(&text, budget) {
         return None;
     }
     let room = budget.saturating_sub(NOTE_TOKENS);
-    let shown = page(&result.text, room);
+    let shown = page(&text, room);
     let structured = result.structured.map(|json| fitted(room, json.len(), |bytes| shrink(json, bytes)));
 
-    let text_note = (shown.len() < result.text.len()).then(|| {
-        let id = shelf.store(result.text.to_string(), budget);
-        note(&format!("bytes 0-{} of {}", shown.len(), result.text.len()), &id, shown.len())
+    let text_note = (shown.len() < text.len()).then(|| {
+        let id = shelf.store(text.clone(), budget);
+        note(&format!("bytes 0-{} of {}", shown.len(), text.len()), &id, shown.len())
     });
     let whole = result.structured.filter(|whole| structured.as_deref() != Some(whole));
     let structured_note = whole.map(|whole| {

@@ -8,7 +8,7 @@ use tokio_util::bytes::Bytes;
 
 use super::from_server::unreadable_answer;
 use super::{Effect, Failure, Kind, Relay, Request};
-use crate::audit::{ErrorType, Record, Status};
+use crate::audit::{ErrorType, MAX_INPUT_BYTES, Record, Status};
 use crate::guard::json::{self, Object};
 use crate::guard::mask::holds_mask;
 use crate::guard::message::{self, CAPABILITIES_KEY, INVALID_PARAMS, Message};
@@ -20,6 +20,7 @@ use crate::text::{MASK, estimate_tokens, head};
 
 /// The most of an outcome that the trail's summary can show, with room to recognise a secret that starts within it.
 const SUMMARY_SOURCE_CHARS: usize = 1024;
+const ABRIDGED_BYTES: usize = 2 * MAX_INPUT_BYTES;
 
 pub(super) struct Call {
     pub tool: String,
@@ -46,7 +47,7 @@ impl Relay {
         let raw = params.get("arguments").unwrap_or("{}");
         let verdict = self.rules.policy.verdict(&self.rules.server, &tool);
         let mut call = Box::new(Call {
-            arguments: json::unambiguous(raw).unwrap_or_else(|| raw.into()),
+            arguments: read_arguments(raw, &verdict),
             record: Record::begin(&self.rules.server, &self.rules.records.mask(&tool), meta),
             tier: verdict.tier,
             needs_approval: (verdict.action == Action::Ask).then(|| self.source(&verdict)),
@@ -194,13 +195,13 @@ impl Relay {
         match (interim, &result) {
             (Some(interim), _) => self.suspend(call, interim.text("requestState").map(Cow::into_owned), false),
             (None, Some(result)) if result.is_error() => {
-                let (status, blame) = classify(None, result.summary());
+                let (status, blame) = classify(None, &result.summary());
                 (call.record.error_type, call.record.tokens) = (Some(blame), Some(result.tokens()));
-                self.record(*call, status, result.summary());
+                self.record(*call, status, &result.summary());
             }
             (None, Some(result)) => {
                 (call.record.item_count, call.record.tokens) = (result.item_count(), Some(result.tokens()));
-                self.record(*call, Status::Success, result.summary());
+                self.record(*call, Status::Success, &result.summary());
             }
             (None, None) => self.record(*call, Status::Success, &masked),
         }
@@ -225,6 +226,15 @@ impl Relay {
         record.finish(status, &redactor.mask(head(outcome, SUMMARY_SOURCE_CHARS)), self.now - call.began);
         self.effects.push_back(Effect::Record(Box::new(record)));
     }
+}
+
+/// Long strings are cut short unless a rule or a person will read them. The trail keeps less than that.
+fn read_arguments(raw: &str, verdict: &Verdict) -> Value {
+    let abridged = json::abridge(raw, ABRIDGED_BYTES);
+    let is_enough = |outline: &Value| {
+        matches!(abridged, Cow::Borrowed(_)) || (verdict.action != Action::Ask && !verdict.reads(outline))
+    };
+    json::unambiguous(&abridged).filter(is_enough).or_else(|| json::unambiguous(raw)).unwrap_or_else(|| raw.into())
 }
 
 impl Request {

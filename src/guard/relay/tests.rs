@@ -151,6 +151,10 @@ fn a_call_that_could_be_read_two_ways_is_not_sent() {
         r#"{"id":1,"method":"tools/call","params":{"name":"q","arguments":{"sql":"drop","sql":"select"}}}"#,
         r#"{"id":1,"method":"tools/call","params":{"name":"q","arguments":{"sql":"\ud800 drop"}}}"#,
         r#"{"id":1,"method":"tools\/call","params":{"name":"q","arguments":{"s\u0071l":"dr\u006fp"}}}"#,
+        &format!(
+            r#"{{"id":1,"method":"tools/call","params":{{"name":"q","arguments":{{"sql":"{}drop"}}}}}}"#,
+            " ".repeat(9000)
+        ),
         r#"[{"id":1,"method":"tools/call","params":{"name":"t"}}]"#,
         r#"{"method":"tools/call","params":{"name":"t"}}"#,
     ] {

@@ -36,6 +36,9 @@ const LABELLED_VALUE: &str = r"[\w+/=.~-]{16,}";
 /// The shortest text that can hold any shape: `://:x@`.
 const MIN_SHAPE_BYTES: usize = 6;
 
+/// From here on, several searches for fixed words are faster than one pass of the whole pattern.
+const LONG_BYTES: usize = 1024;
+
 type IsSecret = fn(&str) -> bool;
 
 /// The pattern's capture groups, in order, each with the test that its text must also pass.
@@ -78,12 +81,31 @@ fn compile(pattern: &str) -> Regex {
 /// Every match starts and ends beside an ASCII character, so the ranges fall on character boundaries.
 pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     // `is_match` first: it needs no allocation, and most text holds nothing.
-    let suspect = text.len() >= MIN_SHAPE_BYTES && SHAPES.is_match(text.as_bytes());
+    let suspect = text.len() >= MIN_SHAPE_BYTES
+        && (text.len() < LONG_BYTES || has_a_sign(text))
+        && SHAPES.is_match(text.as_bytes());
     suspect.then(|| SHAPES.captures_iter(text.as_bytes())).into_iter().flatten().filter_map(|groups| {
         let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
         let (before, matched) = text.split_at(groups.get_match().start());
         (is_secret(&text[found.range()]) && !is_bookmark(before, matched)).then(|| found.range())
     })
+}
+
+/// Every shape holds one of these. Each pattern starts with a few fixed words, for which `regex` searches with SIMD.
+fn has_a_sign(text: &str) -> bool {
+    static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [
+            ISSUED.join("|"),
+            format!(r"PRIVATE KEY|sk-[\w-]{{20}}|earer +[\w+/=.~-]{{15}}|Basic +{BASE64}{{12}}"),
+            format!(r#"(?i:token|secret|passw(?:or)?d|key)\\?["']? *[:=] *\\?["']?{LABELLED_VALUE}"#),
+        ]
+        .map(|sign| compile(&sign))
+    });
+    let text = text.as_bytes();
+    // A URL's password stands between a colon and the first `@`.
+    let has_login =
+        |at: usize| text[..at].iter().rev().take_while(|byte| !b"/@\" ".contains(byte)).any(|byte| *byte == b':');
+    SIGNS.iter().any(|sign| sign.is_match(text)) || memchr::memchr_iter(b'@', text).any(has_login)
 }
 
 /// Where a secret starts that the text breaks off, found by carrying the text on as a key would.

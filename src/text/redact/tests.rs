@@ -28,6 +28,8 @@ fn credentials_are_masked_and_their_surroundings_kept() {
         ("", format!(r"-----BEGIN PRIVATE KEY-----\n{RANDOM}\n{RANDOM}"), " and it was cut"),
     ] {
         assert_eq!(mask(&format!("{before}{secret}{after}")), format!("{before}{MASK}{after}"));
+        let long = " ".repeat(2000);
+        assert_eq!(mask(&format!("{long}{before}{secret}{after}")), format!("{long}{before}{MASK}{after}"));
     }
 }
 

@@ -1,13 +1,15 @@
 //! Reads and edits JSON as text. `serde_json::Value` would round large numbers and hide repeated keys.
 
+mod scan;
+
 use std::borrow::Cow;
 use std::fmt;
-use std::ops::Range;
 
-use serde::de::{MapAccess, Visitor};
-use serde::{Deserialize, Deserializer};
+use serde::Deserializer;
+use serde::de::Visitor;
 use serde_json::Value;
-use serde_json::value::RawValue;
+
+pub use self::scan::{abridge, is_valid, literals, start_of};
 
 /// No object that the protocol defines comes near this.
 const MAX_PROTOCOL_MEMBERS: usize = 64;
@@ -17,8 +19,10 @@ const MAX_PROTOCOL_MEMBERS: usize = 64;
 pub struct Object<'a>(pub Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'a> Object<'a> {
+    /// `json` must be valid, as is every part of a message that has been read.
     pub fn parse(json: &'a str) -> Option<Self> {
-        serde_json::from_str(json).ok()
+        let parts = scan::parts(json, b'{')?;
+        Some(Self(parts.as_chunks().0.iter().map(|[name, value]| (decode(name), *value)).collect()))
     }
 
     /// Refuses a name that appears twice, in any case: the next reader might choose the other value.
@@ -66,30 +70,8 @@ impl fmt::Display for Object<'_> {
     }
 }
 
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Members;
-        impl<'de> Visitor<'de> for Members {
-            type Value = Object<'de>;
-
-            fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                out.write_str("an object")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-                let mut members = Vec::new();
-                while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                    members.push((decode(name.get()), value.get()));
-                }
-                Ok(Object(members))
-            }
-        }
-        deserializer.deserialize_map(Members)
-    }
-}
-
 pub fn items(json: &str) -> Option<Vec<&str>> {
-    Some(serde_json::from_str::<Vec<&RawValue>>(json).ok()?.into_iter().map(RawValue::get).collect())
+    scan::parts(json, b'[')
 }
 
 pub fn array(items: &[impl AsRef<str>]) -> String {
@@ -119,23 +101,6 @@ pub fn decode(literal: &str) -> Cow<'_, str> {
         return inner.into();
     }
     serde_json::Deserializer::from_str(literal).deserialize_bytes(Lossy).map_or(inner.into(), Cow::Owned)
-}
-
-pub struct Literal {
-    /// Quotes included.
-    pub range: Range<usize>,
-    pub is_key: bool,
-}
-
-/// Every string in valid JSON, however deeply it is nested.
-pub fn literals(json: &str) -> impl Iterator<Item = Literal> {
-    let bytes = json.as_bytes();
-    let is_escaped = |quote: usize| bytes[..quote].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 1;
-    let mut quotes = memchr::memchr_iter(b'"', bytes).filter(move |quote| !is_escaped(*quote));
-    std::iter::from_fn(move || {
-        let range = quotes.next()?..quotes.next()? + 1;
-        Some(Literal { is_key: bytes[range.end..].trim_ascii_start().starts_with(b":"), range })
-    })
 }
 
 /// The value, if every reader must take the text to mean just that.
