@@ -127,6 +127,10 @@ pub(super) fn login(server: &Server, fault: &LoginFault, redactor: &Redactor) ->
             high(LOGIN_NEEDED, "the server wants an OAuth login, and Codex could not be asked whether it has one")
         }
         LoginFault::Expired => high(LOGIN_EXPIRED, "Codex's OAuth login has expired, and could not be refreshed"),
+        // An older Codex gives no reason.
+        LoginFault::Refused(error) if error.is_empty() => {
+            high(LOGIN_EXPIRED, "Codex's OAuth login has expired, or the server does not accept it")
+        }
         // Codex's error opens with a long chain of Rust type names.
         LoginFault::Refused(error) => high(LOGIN_EXPIRED, "the server does not accept Codex's OAuth login").evidence(
             format!("Codex: {}", tail(redactor.mask(error).rsplit("] error: ").next().unwrap_or_default(), BODY_CHARS)),

@@ -50,6 +50,7 @@ fn check_and_codex_agree_on_whether_the_model_gets_tools() {
             None => report.findings().iter().all(|finding| finding["severity"] == "low"),
         };
         // Only the pinned Codex is the oracle: older ones differ in their handshake and in the keys that they know.
+        // With one of those, only the configurations that work are held to their expected report.
         let mut actual = case.gets_tools;
         if testkit::codex().is_pinned() {
             codex_turn(&world).envs(variables()).output().unwrap();
