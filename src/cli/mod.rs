@@ -2,7 +2,9 @@
 #![expect(clippy::print_stderr, reason = "this module is the one that talks to people")]
 
 mod check;
+mod completions;
 mod guard;
+mod install;
 mod lock;
 mod log;
 mod login;
@@ -31,6 +33,10 @@ enum Command {
     /// Run Codex as an MCP server, over stdio or HTTP
     #[command(visible_alias = "mcp-server")]
     Serve(Box<serve::Arguments>),
+    /// Add `serve` to an MCP client's config, and try it
+    Install(install::Arguments),
+    /// Remove it from there
+    Uninstall(install::Removal),
     /// Manage the named bearer tokens of `serve --http`
     #[command(subcommand)]
     Token(token::Arguments),
@@ -50,6 +56,8 @@ enum Command {
     Log(log::Arguments),
     /// Record those servers' tool definitions as reviewed, in codex-link.lock
     Lock(lock::Arguments),
+    /// Print a completion script for a shell
+    Completions(completions::Arguments),
 }
 
 pub fn main() -> ExitCode {
@@ -64,6 +72,9 @@ fn run(Cli { command, leading }: Cli) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(takes_leading_flags, "options go after the command");
     match command {
         Command::Serve(arguments) => block_on(serve::run(*arguments, leading)),
+        Command::Install(arguments) => install::install(&arguments),
+        Command::Uninstall(removal) => install::uninstall(&removal),
+        Command::Completions(arguments) => completions::run(&arguments),
         Command::Token(arguments) => block_on(token::run(arguments)),
         Command::Check(arguments) => check::run(arguments),
         Command::Guard(guarded) => guard::run(*guarded),

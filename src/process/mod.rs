@@ -4,6 +4,7 @@ mod browser;
 mod find;
 mod orphans;
 mod own_stdio;
+mod settings;
 mod stderr;
 mod tree;
 
@@ -20,5 +21,6 @@ pub use orphans::Orphans;
 pub use os::files::{create_link, create_private_dir, is_executable, path_from_bytes, private_file, set_executable};
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};
 pub use own_stdio::{own_input, own_output};
+pub use settings::settings_folder;
 pub use stderr::StderrTail;
 pub use tree::{Spawned, Tree};

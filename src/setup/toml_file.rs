@@ -1,15 +1,12 @@
 //! Edits a user's TOML file and keeps the rest of it: comments, order, a byte-order mark and each line's ending.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use similar::{Algorithm, DiffOp, capture_diff_slices};
 use toml_edit::DocumentMut;
 
-use crate::disk::write_atomically;
-
-const BOM: &str = "\u{feff}";
+use super::text_file::{self, BOM};
 
 #[derive(Clone)]
 pub struct TomlFile {
@@ -20,11 +17,7 @@ pub struct TomlFile {
 
 impl TomlFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
-        let text = match fs_err::read_to_string(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => String::new(),
-            text => text?,
-        };
-        Ok(Self { path: path.to_owned(), text })
+        Ok(Self { path: path.to_owned(), text: text_file::read(path)? })
     }
 
     pub fn document(&self) -> anyhow::Result<DocumentMut> {
@@ -59,9 +52,7 @@ impl TomlFile {
 
     /// Refuses if someone else has saved the file since it was read.
     pub fn replace(&self, text: &str) -> anyhow::Result<()> {
-        let unchanged = Self::read(&self.path)?.text == self.text;
-        ensure!(unchanged, "{} was changed meanwhile; run the command again", self.path.display());
-        Ok(write_atomically(&self.path, text.as_bytes())?)
+        text_file::replace(&self.path, &self.text, text)
     }
 }
 

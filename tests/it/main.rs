@@ -3,7 +3,9 @@
 
 mod architecture;
 mod check;
+mod completions;
 mod guard;
+mod install;
 mod log;
 mod review;
 mod serve;

@@ -14,13 +14,12 @@ use anyhow::{Context, bail, ensure};
 use self::entry::Rewrite;
 use self::receipt::Receipt;
 pub use self::restore::Unwrapping;
+use super::program::{PROGRAM, our_path};
 use super::toml_file::TomlFile;
 use crate::catalog::Catalog;
 use crate::codex::config::{CodexCli, Config, HTTP_KEYS, Node, Server, Standing};
 use crate::policy::{Action, Guarded, POLICY_FILE, Policy, Tier};
 use crate::process::find_program;
-
-const PROGRAM: &str = env!("CARGO_PKG_NAME");
 
 /// One server's new entry. It does not depend on the server's tools, so it is settled before the server is started.
 pub struct Wrapping {
@@ -121,11 +120,4 @@ fn ensure_one_file(server: &Server, entry: &Node, config: &Config) -> anyhow::Re
         }
         None => Ok(()),
     }
-}
-
-/// The path on `PATH` if that is this program, since it is the one that survives an upgrade.
-fn our_path(on_path: Option<&Path>) -> anyhow::Result<String> {
-    let running = dunce::canonicalize(std::env::current_exe()?)?;
-    let path = on_path.filter(|path| dunce::canonicalize(path).is_ok_and(|path| path == running)).unwrap_or(&running);
-    Ok(path.to_str().context("our own path is not UTF-8, which config.toml cannot hold")?.to_owned())
 }
