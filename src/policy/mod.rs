@@ -8,6 +8,7 @@ mod sandbox;
 #[cfg(test)]
 mod tests;
 mod tier;
+mod typos;
 
 use std::collections::BTreeMap;
 use std::io::ErrorKind;

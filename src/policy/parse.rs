@@ -10,7 +10,7 @@ use toml_edit::{Document, Item, TableLike};
 
 use super::rules::ToolRule;
 use super::{Accepted, Action, ArgumentRule, FORMAT_VERSION, Limits, Policy, Sandbox, ServerPolicy, Tier};
-use crate::text::{did_you_mean, excerpt, printable};
+use crate::text::{did_you_mean, head, printable};
 
 /// The note that marks a cut takes about half of this.
 const MIN_RESULT_TOKENS: i64 = 100;
@@ -26,7 +26,13 @@ type Parsed<T> = Result<T, Mistake>;
 impl Mistake {
     pub(super) fn render(&self, text: &str, path: &Path) -> String {
         let number = line_number(text, self.offset);
-        let line = excerpt(text.lines().nth(number - 1).unwrap_or_default(), SHOWN_LINE_CHARS);
+        let line = head(text.lines().nth(number - 1).unwrap_or_default(), SHOWN_LINE_CHARS);
+        // A pasted no-break space looks like any other.
+        let is_odd = |space: &char| space.is_whitespace() && !space.is_ascii();
+        let line = line
+            .chars()
+            .filter(is_odd)
+            .fold(line.to_owned(), |line, odd| line.replace(odd, &odd.escape_unicode().to_string()));
         printable(&format!("{}:{number}: {}\n  {number} | {line}", path.display(), self.message)).into_owned()
     }
 }
@@ -51,7 +57,7 @@ pub(super) fn policy(text: &str) -> Parsed<Policy> {
         && version.item.as_integer() != Some(FORMAT_VERSION)
     {
         return version
-            .fail(format!("this codex-link reads `version = {FORMAT_VERSION}`; a later one needs an upgrade"));
+            .fail(format!("this codex-link reads `version = {FORMAT_VERSION}`; a higher number needs an upgrade"));
     }
     let mut policy = Policy::default();
     for entry in top {

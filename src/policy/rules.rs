@@ -84,7 +84,7 @@ fn narrowest<'a>(rules: &[&'a ToolRule], has_a_say: impl Fn(&ToolRule) -> bool) 
 }
 
 impl ToolRule {
-    fn covers(&self, name: &str) -> bool {
+    pub(super) fn covers(&self, name: &str) -> bool {
         self.key == name || self.pattern.as_ref().is_some_and(|pattern| pattern.is_match(name))
     }
 }

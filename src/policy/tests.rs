@@ -73,11 +73,20 @@ fn each_mistake_names_its_line_and_cause() {
         ("[servers.s]\nnetwork = false", "no effect without `sandbox`"),
         ("[servers.s.tools]\nq = 'read'\nq = 'write'", ":3: duplicate key"),
         ("\n[[accept]]\nserver = 's'", ":2: this entry has no `rule`"),
+        ("version\u{a0}= 1", "1 | version\\u{a0}= 1"),
         ("future = 1\nversion = 2", "upgrade"),
     ] {
         let error = parse(text).unwrap_err().to_string();
         assert!(error.contains(expected), "{text:?} gave {error}");
     }
+}
+
+#[test]
+fn a_misspelt_tool_or_argument_is_found_and_a_removed_tool_is_not() {
+    let catalog = r#"[{"name": "delete_ticket"}, {"name": "query", "inputSchema": {"properties": {"sql": {}}}}]"#;
+    let policy = tools("delete_tiket = 'deny'\nquery.deny_if = { SQL = 'x', text = 'x' }\ngone = 'read'");
+    let typos = policy.typos("s", &crate::catalog::Catalog::parse("s", catalog).unwrap());
+    assert_eq!(typos.iter().map(|(line, _)| *line).collect::<Vec<_>>(), [2, 3]);
 }
 
 proptest! {

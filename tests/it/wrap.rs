@@ -65,6 +65,10 @@ fn wrap_writes_a_policy_a_lock_and_an_entry_and_a_dry_run_writes_nothing() {
     assert!(complaint(world.command(BINARY).args(["wrap", "tracker"])).contains("already wrapped"));
 
     assert_eq!(findings(&world), [""; 0]);
+    let policy = world.read("home/.codex/codex-link.toml");
+    world.write("home/.codex/codex-link.toml", policy.replace("delete_ticket =", "delete_tiket ="));
+    assert_eq!(findings(&world), ["config/unmatched-policy"]);
+    world.write("home/.codex/codex-link.toml", policy);
     world.write("script.json", tracker().to_string().replace("by its number", "by its key"));
     assert_eq!(findings(&world), ["drift/changed"]);
     world.write("home/.codex/codex-link.toml", "[tier]");

@@ -48,6 +48,10 @@ impl Guarding {
         Ok(Self { policy_file: policy_file.to_owned(), is_pinned: true, name: name.to_owned(), policy })
     }
 
+    pub fn typos(&self, catalog: &Catalog) -> Vec<(usize, String)> {
+        self.policy.typos(&self.name, catalog)
+    }
+
     pub fn is_sandboxed(&self) -> bool {
         self.settings().is_some_and(|settings| settings.sandbox.is_some())
     }

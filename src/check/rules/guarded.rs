@@ -1,5 +1,6 @@
-//! `start/` for a server behind `guard`.
+//! Findings about a server behind `guard`.
 
+use super::config::UNMATCHED_POLICY;
 use super::place::{about, at_key};
 use super::start::{GUARD, SANDBOX, SLOW};
 use crate::check::finding::{Finding, Severity};
@@ -19,6 +20,10 @@ pub fn adapt(findings: &mut Vec<Finding>, server: &Server, guarding: &Guarding, 
     findings.retain(|finding| !(guarding.is_pinned && finding.rule == SLOW.id));
     for finding in findings.iter_mut() {
         (finding.source, finding.replacement) = (server.entry.as_ref().map(at_key), None);
+    }
+    for (line, typo) in probe.outcome.iter().flat_map(|catalog| guarding.typos(catalog)) {
+        let finding = UNMATCHED_POLICY.finding(Severity::Medium, typo).server(&server.name);
+        findings.push(finding.hint(format!("correct {}:{line}", guarding.policy_file.display())));
     }
     if guarding.is_sandboxed() && probe.outcome.is_err() {
         let hint = format!(

@@ -48,7 +48,7 @@ impl Relay {
         let verdict = self.rules.policy.verdict(&self.rules.server, &tool);
         let mut call = Box::new(Call {
             arguments: read_arguments(raw, &verdict),
-            record: Record::begin(&self.rules.server, &self.rules.records.mask(&tool), meta),
+            record: Record::begin(&self.rules.server, &self.rules.results.mask(&tool), meta),
             tier: verdict.tier,
             needs_approval: (verdict.action == Action::Ask).then(|| self.source(&verdict)),
             can_ask: approval::can_ask(if request.new_style { &meta[CAPABILITIES_KEY] } else { &self.capabilities }),

@@ -45,7 +45,8 @@ impl Relay {
         if self.sent.len() + self.waiting.len() + self.asking.len() >= MAX_OPEN_REQUESTS {
             return self.reject(Some(&id), INVALID_REQUEST, &format!("{MAX_OPEN_REQUESTS} requests are already open"));
         }
-        let mut request = Request { id, frame, kind: Kind::Other, new_style: false, deadline: None, suspect: false };
+        let kind = if method == "subscriptions/listen" { Kind::Listen } else { Kind::Other };
+        let mut request = Request { id, frame, kind, new_style: false, deadline: None, suspect: false };
         if !["initialize", "server/discover", "tools/list", "tools/call"].contains(&method) {
             return self.dispatch(request);
         }

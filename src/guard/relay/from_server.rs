@@ -98,7 +98,7 @@ impl Relay {
             Kind::Call(_) => return self.finish_call(request, raw, message, frame),
             Kind::Initialize | Kind::Discover => self.live_greeting(&request, raw),
             Kind::List { first_page } => self.live_tools(raw, *first_page),
-            Kind::Other => Edit::Keep,
+            Kind::Listen | Kind::Other => Edit::Keep,
         };
         match edit {
             Edit::Keep => self.pass_masked(message, frame),
@@ -194,7 +194,10 @@ impl Relay {
             Some(id) => self.unanswered(&id, &too_long()),
             None if is_request(head) || !head.trim_ascii_start().starts_with(b"{") => {}
             None => {
-                self.sent.values_mut().for_each(|request| request.suspect = true);
+                // An old server may never answer `server/discover`, so neither of these would ever leave the suspects.
+                let ending =
+                    self.sent.values_mut().filter(|request| !matches!(request.kind, Kind::Discover | Kind::Listen));
+                ending.for_each(|request| request.suspect = true);
                 self.lost_answers += 1;
             }
         }

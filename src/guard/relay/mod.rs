@@ -107,8 +107,12 @@ struct Request {
 enum Kind {
     Initialize,
     Discover,
-    List { first_page: bool },
+    List {
+        first_page: bool,
+    },
     Call(Box<Call>),
+    /// Stays open for as long as the client wants notifications.
+    Listen,
     Other,
 }
 

@@ -173,6 +173,7 @@ fn an_unreadable_answer_fails_its_call_at_once() {
 #[test]
 fn an_oversized_answer_with_its_id_last_fails_only_its_own_call() {
     let mut bench = Bench::new("tools.t = 'read'");
+    bench.client(json!({"id": 3, "method": "subscriptions/listen"}));
     (1..=2).for_each(|id| drop(bench.call(id, "t")));
     bench.apply(Event::Server(Frame::TooLong { head: r#"{"result":{"content":[{"text":"xx"#.into() }));
     let seen = bench.server(json!({"id": 1, "result": {"content": []}}));

@@ -32,6 +32,8 @@ const LITERAL_SECRET: Rule = Rule::new("config/literal-secret", "A credential is
 const UNPINNED: Rule = Rule::new("config/unpinned-package", "`npx` or `uvx` runs whatever version is newest");
 const REMOVED_COMMAND: Rule =
     Rule::new("config/codex-mcp-server", "An entry runs `codex mcp-server`, which Codex has removed");
+pub(super) const UNMATCHED_POLICY: Rule =
+    Rule::new("config/unmatched-policy", "A guard's policy misspells a tool or an argument, so the line has no effect");
 const UNMATCHED_FILTER: Rule =
     Rule::new("config/unmatched-filter", "A tool filter or a tool's settings name no tool of the server");
 const ALL_HIDDEN: Rule = Rule::new("config/all-tools-hidden", "Filters or `omit_tools_from` leave the model no tool");
@@ -60,6 +62,7 @@ pub const RULES: &[Rule] = &[
     UNPINNED,
     REMOVED_COMMAND,
     UNMATCHED_FILTER,
+    UNMATCHED_POLICY,
     ALL_HIDDEN,
     UNTRUSTED,
     FORBIDDEN,
