@@ -66,8 +66,8 @@ fn everything(runs_code: bool) {
         format!("command = 'node'\nargs = [{}]\nenv.SERVICE_TOKEN = 'dummy-token'\nrequired = true", json!(program));
     world.configure(&format!("[mcp_servers.s]\n{entry}"));
     run(&world, &["wrap", "s"]);
-    let tools = "echo = { tier = 'read', deny_if.message = 'drop table' }\nget-sum = 'write'\nget-env = 'read'\nget-tiny-image = 'mutate'";
-    world.write(POLICY, format!("[servers.s]\nmax_result_tokens = 500\n[servers.s.tools]\n{tools}\n'*' = 'read'"));
+    let tools = "echo = { tier = 'read', deny_if.message = 'drop table', max_result_tokens = 500 }\nget-sum = 'write'\nget-env = 'read'\nget-tiny-image = 'mutate'";
+    world.write(POLICY, format!("[servers.s.tools]\n{tools}\n'*' = 'read'"));
     world.write(LOCK, world.read(LOCK).replace("Returns structured content", "Once returned structured content"));
 
     let mut thread = Thread::start(&world, runs_code);
