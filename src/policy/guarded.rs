@@ -22,6 +22,7 @@ pub const RECEIPTS_FOLDER: &str = "wrapped";
 
 #[derive(Clone, Debug, Default, PartialEq, Parser)]
 #[command(about = None, long_about = None)]
+#[command(override_usage = "codex-link guard [OPTIONS] --name <NAME> --policy <FILE> (-- <COMMAND>... | --url <URL>)")]
 #[command(group = clap::ArgGroup::new("server").required(true).args(["command", "url", "url_env_var"]))]
 pub struct Guarded {
     /// The server's name in the policy, the lock and the audit trail
