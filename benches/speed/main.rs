@@ -3,6 +3,7 @@
 
 mod check;
 mod guard;
+mod masking;
 mod measure;
 mod review;
 mod serve;
@@ -14,6 +15,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("changes", serve::changes),
     ("http", serve::http),
     ("soak", serve::soak),
+    ("masking", masking::run),
     ("check", check::run),
     ("review", review::run),
     ("guard", guard::run),
