@@ -22,7 +22,7 @@ pub enum Arguments {
     },
     /// List the tokens' names and directories
     List,
-    /// Revoke a token, at once. Adding the name again gives its threads to the new token
+    /// Revoke a token and cancel its jobs, at once. Adding the name again gives its threads to the new token
     Remove { name: String },
 }
 
@@ -42,6 +42,7 @@ pub async fn run(args: Arguments) -> Result<ExitCode> {
             let wanted = name.clone();
             let removed = store.run(move |database| database.remove_token(&wanted)).await?;
             ensure!(removed, "there is no token `{name}`; `codex-link token list` shows the names");
+            crate::jobs::cancel_jobs_of(&store, &name).await?;
         }
     }
     Ok(ExitCode::SUCCESS)

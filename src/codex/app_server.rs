@@ -1,6 +1,6 @@
 //! One `codex app-server` child: starts it, asks it things, and ends it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -36,7 +36,6 @@ pub struct AppServer {
     stop: CancellationToken,
     exit: watch::Receiver<Option<CodexError>>,
     version: Version,
-    home: PathBuf,
 }
 
 impl AppServer {
@@ -54,7 +53,6 @@ impl AppServer {
             stop: CancellationToken::new(),
             exit,
             version: Version(0, 0, 0),
-            home: PathBuf::new(),
         };
         tokio::spawn(write_lines(lines, stdin));
         let router = server.router.clone();
@@ -76,18 +74,12 @@ impl AppServer {
         if !server.version.is_supported() {
             return Err(CodexError::TooOld(server.version));
         }
-        server.home = greeting.codex_home;
         server.router.send(&json!({"method": "initialized"}));
         Ok(server)
     }
 
     pub fn version(&self) -> Version {
         self.version
-    }
-
-    /// `CODEX_HOME`, as Codex itself resolved it.
-    pub fn home(&self) -> &Path {
-        &self.home
     }
 
     /// What the model provider last said about the account's limits.

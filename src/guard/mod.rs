@@ -10,7 +10,6 @@ mod message;
 mod outcome;
 mod pins;
 mod relay;
-mod secrets;
 
 use std::time::Instant;
 
@@ -18,9 +17,9 @@ use self::driver::Driver;
 use self::launch::Launcher;
 use self::pins::Pins;
 use self::relay::{Relay, Rules};
-use self::secrets::Secrets;
 use crate::audit::Writer;
 use crate::catalog::LOCK_FILE;
+use crate::codex::config::GivenSecrets;
 use crate::disk::StateFolder;
 use crate::policy::Guarded;
 use crate::text::Redactor;
@@ -36,7 +35,7 @@ pub async fn run(guarded: Guarded, warn: &dyn Fn(&str)) -> anyhow::Result<()> {
 
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let secrets = Secrets::find(variables.chain(launcher.sent_values()), &guarded.command);
+    let secrets = GivenSecrets::find(variables.chain(launcher.sent_values()), &guarded.command);
     let results = if settings.shows_secrets { Redactor::off() } else { Redactor::new(&secrets.certain) };
     let records = Redactor::new(secrets.certain.iter().chain(&secrets.possible));
     let rules = Rules { server: guarded.name, policy, policy_path, pins, results, records };

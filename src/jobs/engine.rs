@@ -34,6 +34,8 @@ pub struct Engine {
     pub(super) lanes: Lanes,
     /// Fair, so turns start in the order in which they came.
     pub(super) slots: Semaphore,
+    /// Each survey of the MCP servers starts a Codex of its own, so they take turns.
+    pub(super) surveying: tokio::sync::Mutex<()>,
     running: Mutex<HashMap<String, Arc<Job>>>,
     work_arrived: Notify,
     draining: AtomicBool,
@@ -48,6 +50,7 @@ impl Engine {
             host: Host::new(limits.clone(), secrets.clone()),
             slots: Semaphore::new(limits.max_concurrent),
             lanes: Lanes::default(),
+            surveying: Default::default(),
             running: Mutex::default(),
             work_arrived: Notify::new(),
             draining: AtomicBool::new(false),

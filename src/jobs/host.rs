@@ -98,12 +98,17 @@ impl Host {
             let (config, account) = match asked {
                 // It may have died while idle, a moment ago.
                 Err(CodexError::Exited { .. }) if std::mem::take(&mut second_chance) => continue,
+                // These two questions take a sound Codex a millisecond.
+                Err(stuck @ CodexError::Silent { .. }) => {
+                    instance.server.close().await;
+                    return Err(stuck.into());
+                }
                 asked => asked?,
             };
             let config = UserConfig::new(config, &self.limits);
             self.secrets.learn_config(&config.values);
             let variables = set_among(config.variables(&self.limits.servers));
-            self.secrets.learn(variables.iter().filter_map(|name| key_in(name)));
+            self.secrets.learn_variables(variables.clone());
 
             let use_fallback_key =
                 config.needs_login(&account) && instance.launch.api_key.is_none() && key_in(FALLBACK_API_KEY).is_some();

@@ -3,11 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use anyhow::{Context, bail};
+
 use super::limits::{Sandbox, Unreadable};
 use super::mirror::Message;
 use super::thread::settings_of;
 use super::{Caller, Engine, Failure, Job, Kind, Report, Settings, blocking};
-use crate::workspace::{Applied, Changes, Hidden, Worktree};
+use crate::workspace::{Applied, Changes, Hidden, Repository, Worktree};
 
 /// Enough names to act on.
 const LISTED_FILES: usize = 50;
@@ -25,14 +27,25 @@ pub(super) async fn enter(
     id: &str,
     cwd: &Path,
 ) -> Result<PathBuf, Failure> {
-    let (worktree, hidden, origin) =
-        (worktree(engine, caller, id)?, hidden_in(engine, caller, cwd).await?, cwd.to_owned());
-    let (twin, is_new) = blocking(move || worktree.enter(&origin, &hidden)).await.map_err(|error| {
+    let unusable = |error: anyhow::Error| {
         Failure::new(Kind::Git, format!("`isolate` cannot be used in {}: {error:#}.", cwd.display()))
-    })?;
-    if is_new {
-        job.warn("The worktree starts from your current files. Those that git ignores, such as dependencies and builds, are absent.");
+    };
+    let worktree = worktree(engine, caller, id)?;
+    if let Some(twin) = worktree.twin_of(cwd).map_err(unusable)? {
+        return Ok(twin);
     }
+    let (hidden, cwd, places) = (hidden_in(engine, caller, cwd).await?, cwd.to_owned(), engine.limits.places.clone());
+    let create = move || {
+        let repository = Repository::around(&cwd)?;
+        // All of it is copied, and a home folder can be a repository.
+        if let Some(reason) = places.why_not_writable(&repository.root, &places.roots) {
+            bail!("its repository is {}, and {reason}", repository.root.display());
+        }
+        worktree.create(&repository, &hidden)?;
+        worktree.twin_of(&cwd)?.context("the worktree is gone")
+    };
+    let twin = blocking(create).await.map_err(unusable)?;
+    job.warn("The worktree starts from your current files. Those that git ignores, such as dependencies and builds, are absent.");
     Ok(twin)
 }
 
@@ -45,7 +58,8 @@ pub(super) async fn abandon(engine: &Engine, caller: &Caller, settings: &Setting
 
 /// A file that is unreadable where it is must not become readable as a copy.
 async fn hidden_in(engine: &Engine, caller: &Caller, cwd: &Path) -> Result<Hidden, Failure> {
-    let unreadable = Unreadable::gather(&engine.limits, caller, &engine.host.connect(cwd).await?.config.values, cwd);
+    let unreadable =
+        Unreadable::gather(&engine.limits, caller, &engine.host.connect(cwd).await?.config.values, cwd, cwd);
     Ok(Arc::new(move |path| unreadable.covers(path)))
 }
 
@@ -81,7 +95,7 @@ impl Engine {
         let git_failed =
             |error: anyhow::Error| Failure::new(Kind::Git, format!("{error:#}. The worktree is untouched."));
         let gone = || Failure::new(Kind::NotFound, "That job's work was already applied or discarded.");
-        let (mut report, worktree_stays) = if discard {
+        let (mut report, files_remain) = if discard {
             blocking(move || worktree.discard()).await.map_err(git_failed)?.then_some(()).ok_or_else(gone)?;
             (Report::answer("The isolated work was discarded."), false)
         } else {
@@ -89,11 +103,11 @@ impl Engine {
             let cwd = self.limits.places.admit(settings.cwd.as_deref(), Sandbox::WorkspaceWrite, caller)?;
             let hidden = hidden_in(self, caller, &cwd).await?;
             let applied = blocking(move || worktree.apply(&hidden)).await.map_err(git_failed)?.ok_or_else(gone)?;
-            let stays = !applied.left_behind.is_empty();
+            let stays = !applied.set_aside.is_empty();
             (describe(applied, &cwd)?, stays)
         };
         (report.job_id, report.thread_id) = (job.job_id, Some(thread_id.clone()));
-        if !worktree_stays {
+        if !files_remain {
             drop(self.store.run(move |database| database.release_jobs(&thread_id)));
         }
         Ok(report)
@@ -117,11 +131,11 @@ fn describe(applied: Applied, cwd: &Path) -> Result<Report, Failure> {
         Report::answer(format!("Applied {} changed file(s). Nothing was staged or committed.", applied.files.len()));
     (report.cwd, report.changes) =
         (Some(cwd.display().to_string()), Some(Changes { files: applied.files, ..Changes::default() }));
-    if !applied.left_behind.is_empty() {
-        let names = list(&applied.left_behind);
+    if !applied.set_aside.is_empty() {
+        let places = list(&Vec::from_iter(applied.set_aside.iter().map(|place| place.display().to_string())));
         report
             .warnings
-            .push(format!("Git ignores these, so they stay in the worktree until you `discard` it: {names}"));
+            .push(format!("Files that git ignores were not applied. They are kept until you `discard` them: {places}"));
     }
     Ok(report)
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::job::Inbox;
 use super::{Engine, Failure, Job, Kind, Report, Stage, Status};
-use crate::store::JobRow;
+use crate::store::{JobRow, Store, StoreError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -29,6 +29,16 @@ impl Message {
     pub(super) fn decode(body: &str) -> Option<Self> {
         serde_json::from_str(body).ok()
     }
+}
+
+/// Cancels all of an owner's jobs, whichever servers run them.
+pub async fn cancel_jobs_of(store: &Store, owner: &str) -> Result<(), StoreError> {
+    let owner = owner.to_owned();
+    store
+        .run(move |database| {
+            database.running_jobs_of(&owner)?.iter().try_for_each(|id| database.post(id, &Message::Cancel.encode()))
+        })
+        .await
 }
 
 pub(super) async fn of_stored_job(engine: &Arc<Engine>, owner: &str, id: &str) -> Result<Option<Arc<Job>>, Failure> {

@@ -25,6 +25,7 @@ pub use answer::{AnswerSchema, ReviewMode, ReviewScope};
 pub use engine::{Engine, RESULT_LIFETIME};
 pub use failure::{Failure, Kind, Layer};
 pub use job::{Decision, Job, Stage};
+pub use mirror::cancel_jobs_of;
 pub use report::{Report, Status};
 pub use request::{Caller, JobRequest, Settings, Task, ThreadChoice};
 pub use turn::Approval;

@@ -1,5 +1,6 @@
 //! What a job has to show, while it runs and after. This is a stored format: add optional fields, and rename none.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -130,21 +131,41 @@ impl Report {
         self.error = Some(failure);
     }
 
-    /// Goes through JSON, so that a field added later cannot be forgotten.
+    /// Masks the free text. Ids and names stay, whatever secret they happen to equal.
     pub fn masked(mut self, redactor: &Redactor) -> Self {
-        let (content, data) = (std::mem::take(&mut self.content), self.data.clone());
-        let mut fields = serde_json::json!(self);
-        redactor.mask_json(&mut fields);
-        let withheld =
-            |_| Failure::new(super::Kind::Internal, "The result could not be masked, so it is withheld.").into();
-        let mut masked: Self = serde_json::from_value(fields).unwrap_or_else(withheld);
-        masked.content = match (&masked.data, masked.status) {
-            (Some(masked_data), _) if masked.data != data => masked_data.to_string(),
-            (Some(_), _) => content,
-            (None, Status::Completed) => redactor.mask(&content).into_owned(),
-            (None, _) => redactor.mask_unfinished(&content),
-        };
-        masked
+        let unmasked_data = self.data.clone();
+        self.data.iter_mut().for_each(|data| redactor.mask_json(data));
+        match (&self.data, self.status) {
+            (Some(data), _) if self.data != unmasked_data => {
+                self.content = data.to_string();
+                self.warnings.push("A secret in the answer was masked, so it may no longer fit the schema.".to_owned());
+            }
+            (Some(_), _) => {}
+            (None, Status::Completed) => self.content = redactor.mask(&self.content).into_owned(),
+            (None, _) => self.content = redactor.mask_unfinished(&self.content),
+        }
+        let changes = self
+            .changes
+            .iter_mut()
+            .flat_map(|changes| changes.files.iter_mut().map(|file| &mut file.path).chain([&mut changes.diff]));
+        let findings = self
+            .findings
+            .iter_mut()
+            .flatten()
+            .flat_map(|finding| [&mut finding.title, &mut finding.body, &mut finding.path]);
+        let lists = self
+            .sources
+            .iter_mut()
+            .chain([&mut self.declined, &mut self.warnings, &mut self.details.files_included])
+            .flatten();
+        for text in
+            changes.chain(findings).chain(lists).chain(self.error.iter_mut().map(|failure| &mut failure.message))
+        {
+            if let Cow::Owned(masked) = redactor.mask(text) {
+                *text = masked;
+            }
+        }
+        self
     }
 }
 

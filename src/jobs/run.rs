@@ -1,7 +1,7 @@
 //! One job from start to end: wait for its place, open its thread, have the conversation, see what changed.
 
 use std::panic::AssertUnwindSafe;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,10 +14,10 @@ use super::isolation;
 use super::job::Inbox;
 use super::limits::{Unreadable, dotted, merge};
 use super::report::ReviewDetails;
-use super::thread::{Lane, Loaded, Origin, Plan, Setup, Shape, open};
+use super::thread::{Claimed, Lane, Loaded, Origin, Plan, Setup, Shape, open};
 use super::{Engine, Failure, Job, JobRequest, Kind, Settings, Stage, Task, ThreadChoice, attachments, blocking};
 use crate::codex::Subscription;
-use crate::codex::wire::{ApprovalPolicy, ReviewTarget};
+use crate::codex::wire::{ApprovalPolicy, Input, ReviewTarget};
 use crate::store::{ThreadRow, now};
 use crate::text::excerpt;
 
@@ -27,7 +27,7 @@ const PREVIEW_CHARS: usize = 100;
 
 pub(super) async fn to_the_end(engine: Arc<Engine>, job: Arc<Job>, request: JobRequest, inbox: Inbox) {
     let limit = request.timeout.unwrap_or(engine.limits.timeout);
-    let run = Run { engine: &engine, job: &job, request: &request, inbox };
+    let run = Run { engine: &engine, job: &job, request: &request, inbox, has_thread: false };
     let mut work = Box::pin(async {
         let outcome = AssertUnwindSafe(run.work()).catch_unwind().await.ok();
         outcome
@@ -60,6 +60,8 @@ struct Run<'a> {
     job: &'a Job,
     request: &'a JobRequest,
     inbox: Inbox,
+    /// Whether the thread is on record, through which its worktree can be found.
+    has_thread: bool,
 }
 
 impl Run<'_> {
@@ -93,26 +95,27 @@ impl Run<'_> {
             && let Some(fallback) =
                 super::conversation::fallback_after(&outcome, self.engine, self.job, plan.settings.model.as_deref())
         {
-            (plan.settings.model, plan.lane) = (Some(fallback), None);
+            plan.settings.model = Some(fallback);
             outcome = self.attempt(&mut plan, review).await;
         }
-        if outcome.is_err() && matches!(plan.origin, Origin::New) && self.job.stage() != Stage::InTurn {
+        if matches!(plan.origin, Origin::New) && !self.has_thread {
             isolation::abandon(self.engine, &self.request.caller, &plan.settings).await;
         }
         outcome
     }
 
     async fn attempt(&mut self, plan: &mut Plan, review: Option<ReviewTarget>) -> Result<(), Failure> {
-        let (mut lane, mut events) = self.load_thread(plan).await?;
-        let Some(thread) = lane.as_mut() else { unreachable!("the lane was just filled") };
+        let (mut claimed, mut events) = self.load_thread(plan).await?;
+        let thread = &mut *claimed;
         let model = plan.settings.model.get_or_insert_with(|| thread.model.clone()).clone();
         plan.settings.effort = plan.settings.effort.take().or_else(|| thread.effort.clone());
 
         let (cwd, unreadable) = (thread.shape.cwd.clone(), thread.setup.unreadable.clone());
-        let input = self.compose_input(cwd.clone(), unreadable.clone()).await?;
+        let input = self.compose_input(&plan.cwd, cwd.clone(), unreadable).await?;
         let watch = Watch::begin(self.engine, self.job, thread).await;
         self.job.check_not_stopped()?;
         self.record_thread(plan, thread).await?;
+        self.has_thread = true;
         self.job.update(|report| {
             report.thread_id = (!thread.shape.text_only).then(|| thread.id.clone());
             (report.model, report.cwd) =
@@ -148,19 +151,25 @@ impl Run<'_> {
     }
 
     /// Uses the thread as it is loaded if nothing about it has changed, which costs no request at all.
-    async fn load_thread(&self, plan: &mut Plan) -> Result<(Lane, Subscription), Failure> {
+    async fn load_thread(&self, plan: &mut Plan) -> Result<(Claimed, Subscription), Failure> {
         let (engine, request) = (self.engine, self.request);
         let shape = self.shape(plan, self.enter(plan).await?);
         let current = engine.host.instance().await?;
         let is_usable = |loaded: &Loaded| loaded.shape == shape && Arc::ptr_eq(&loaded.instance, &current);
-        if let Some(lane) = plan.lane.take_if(|lane| lane.as_ref().is_some_and(is_usable)) {
-            let Some(loaded) = lane.as_ref() else { unreachable!("it was just found usable") };
-            let events = current.server.subscribe(&loaded.id);
-            loaded.sub_agents.iter().for_each(|sub_agent| events.include(sub_agent));
-            return Ok((lane, events));
-        }
+        let mut lane = match plan
+            .lane
+            .take()
+            .map(|lane| Lane::try_map(lane, |slot| slot.as_mut().filter(|loaded| is_usable(loaded))))
+        {
+            Some(Ok(loaded)) => {
+                let events = current.server.subscribe(&loaded.id);
+                loaded.sub_agents.iter().for_each(|sub_agent| events.include(sub_agent));
+                return Ok((loaded, events));
+            }
+            unusable => unusable.and_then(Result::err),
+        };
         // Codex ignores new settings for a thread that is loaded, and leaving full access on a turn would lose the denials.
-        if let Some(outdated) = plan.lane.as_mut().and_then(|lane| lane.take()) {
+        if let Some(outdated) = lane.as_mut().and_then(|lane| lane.take()) {
             outdated.unload().await;
         }
         let connection = self.connect(&shape.cwd).await?;
@@ -173,15 +182,14 @@ impl Run<'_> {
             value.into_iter().for_each(|value| merge(&mut setup.options.config, dotted(key, value.as_str().into())));
         }
         let (loaded, events) = open(engine, self.job, connection.instance, &plan.origin, shape, setup).await?;
-        let mut lane = match plan.lane.take() {
+        let lane = match lane {
             Some(lane) => lane,
             None => engine.lanes.claim(&loaded.id).await,
         };
-        *lane = Some(loaded);
-        Ok((lane, events))
+        Ok((Lane::map(lane, |slot| slot.insert(loaded)), events))
     }
 
-    async fn connect(&self, cwd: &std::path::Path) -> Result<Connection, Failure> {
+    async fn connect(&self, cwd: &Path) -> Result<Connection, Failure> {
         let connection = self.engine.host.connect(cwd).await?;
         if connection.config.needs_login(&connection.account) {
             return Err(Failure::not_logged_in());
@@ -223,10 +231,15 @@ impl Run<'_> {
 
     async fn compose_input(
         &self,
+        origin: &Path,
         cwd: PathBuf,
         unreadable: Arc<Unreadable>,
-    ) -> Result<Vec<crate::codex::wire::Input>, Failure> {
-        let (mut prompt, files) = (self.request.prompt.clone(), self.request.files.clone());
+    ) -> Result<Vec<Input>, Failure> {
+        // In an isolated thread, a path in the real tree means its twin in the worktree.
+        let relative =
+            |file: &String| Path::new(file).strip_prefix(origin).ok().and_then(Path::to_str).unwrap_or(file).to_owned();
+        let (mut prompt, files) =
+            (self.request.prompt.clone(), Vec::from_iter(self.request.files.iter().map(relative)));
         if let Task::Structured(schema) = &self.request.task {
             prompt += &schema.instruction();
             attachments::check_size(&prompt, &[])?;
@@ -254,6 +267,7 @@ impl Run<'_> {
         let row = ThreadRow {
             id: thread.id.clone(),
             owner: self.request.caller.name.clone(),
+            codex_home: self.engine.limits.places.codex_home.display().to_string(),
             name: name.clone().filter(|name| *name != thread.id),
             settings: serde_json::json!(plan.settings).to_string(),
             preview: excerpt(&self.engine.redactor().mask(first_prompt), PREVIEW_CHARS),

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::Value;
 
 use super::lock;
-use crate::codex::config::secrets_in_words;
+use crate::codex::config::GivenSecrets;
 use crate::text::{Redactor, is_secret_name};
 
 pub(super) struct Secrets {
@@ -24,9 +24,8 @@ struct Known {
 impl Secrets {
     pub(super) fn new(enabled: bool) -> Self {
         let secrets = Self { enabled, known: Mutex::default() };
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        secrets.learn(variables.filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value));
+        let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        secrets.learn_variables(all.filter(|name| is_secret_name(name)));
         secrets
     }
 
@@ -36,13 +35,18 @@ impl Secrets {
         redactor.get_or_insert_with(build).clone()
     }
 
-    pub(super) fn learn(&self, values: impl IntoIterator<Item = String>) {
+    fn learn(&self, values: impl IntoIterator<Item = String>) {
         let mut known = lock(&self.known);
-        for value in values.into_iter().filter(|value| could_be_secret(value)) {
+        for value in values {
             if known.values.insert(value) {
                 known.redactor = None;
             }
         }
+    }
+
+    pub(super) fn learn_variables(&self, names: impl IntoIterator<Item = String>) {
+        let values = names.into_iter().filter_map(|name| std::env::var(&name).ok().map(|value| (name, value)));
+        self.learn(GivenSecrets::find(values, &[]).certain);
     }
 
     /// From Codex's effective config.
@@ -61,18 +65,12 @@ impl Secrets {
     }
 }
 
-fn literal_secrets(entry: &Value) -> impl Iterator<Item = String> {
-    let tables =
-        ["env", "http_headers"].into_iter().filter_map(|key| entry[key].as_object()).flat_map(|table| table.values());
-    let single = [&entry["experimental_bearer_token"], &entry["oauth"]["client_secret"]];
+/// Those in one server's or provider's entry. Masking a host or a region too would spoil answers and protect nothing.
+fn literal_secrets(entry: &Value) -> Vec<String> {
+    let tables = ["env", "http_headers"].into_iter().filter_map(|key| entry[key].as_object()).flatten();
+    let single = [("token", &entry["experimental_bearer_token"]), ("secret", &entry["oauth"]["client_secret"])];
+    let named = tables.map(|(name, value)| (name.as_str(), value)).chain(single);
+    let named = named.filter_map(|(name, value)| Some((name.to_owned(), value.as_str()?.to_owned())));
     let words = entry["args"].as_array().into_iter().flatten().chain([&entry["url"]]).filter_map(Value::as_str);
-    tables.chain(single).filter_map(Value::as_str).chain(secrets_in_words(words)).map(str::to_owned)
-}
-
-/// Masking `production`, `30000` or a folder wherever it occurs would spoil answers and protect nothing.
-fn could_be_secret(value: &str) -> bool {
-    let is_plain_word =
-        value.len() < 12 && (value.bytes().all(|byte| byte.is_ascii_alphabetic()) || value.parse::<f64>().is_ok());
-    let is_path = value.starts_with('/') && std::path::Path::new(value).exists();
-    !is_plain_word && !is_path
+    GivenSecrets::find(named, &words.map(str::to_owned).collect::<Vec<_>>()).certain
 }

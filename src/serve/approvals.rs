@@ -26,10 +26,6 @@ pub(super) fn can_ask(context: &RequestContext<RoleServer>) -> bool {
     declared.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
 
-pub(super) fn asks_by_result(context: &RequestContext<RoleServer>) -> bool {
-    context.protocol_version().is_some_and(|revision| !revision.has_initialize())
-}
-
 /// Only an explicit `accept` allows anything.
 pub(super) fn decision(answer: Option<&Value>) -> Decision {
     match answer.map(|answer| (answer["action"].as_str(), answer["content"].as_object())) {

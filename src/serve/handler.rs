@@ -93,7 +93,11 @@ impl ServerHandler for Handler {
             Outcome::Watch(mut watch) => {
                 entry = watch.entry.take().unwrap_or(entry);
                 match watch.follow(server, &context).await {
-                    Ending::Report => render::page(record(entry, watch.job.report()), watch.offset).into(),
+                    Ending::Report => render::page(
+                        record(entry, watch.job.report()),
+                        server.tools.offers("wait").then_some(watch.offset),
+                    )
+                    .into(),
                     Ending::Task => tasks::created(&watch.job, &record(entry, watch.job.report())).into(),
                     Ending::NeedsInput(asked) => {
                         watch.entry = Some(entry);
@@ -110,7 +114,7 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<GetTaskResult, ErrorData> {
         let job = tasks::find(&self.server, self.caller().await, &request.task_id).await?;
-        Ok(tasks::view(&job, approvals::can_ask(&context)))
+        Ok(tasks::view(&job, approvals::can_ask(&context), self.server.tools.offers("wait")))
     }
 
     async fn update_task(&self, request: UpdateTaskParams, _: RequestContext<RoleServer>) -> Result<(), ErrorData> {

@@ -50,3 +50,8 @@ impl Server {
         Arc::new(Self { engine, tools, detach_after, suspensions: Suspensions::default(), trail })
     }
 }
+
+/// Whether the request is of 2026-07-28 or later, in which a server asks for input through its result.
+fn has_new_revision(context: &rmcp::service::RequestContext<rmcp::RoleServer>) -> bool {
+    context.protocol_version().is_some_and(|revision| !revision.has_initialize())
+}

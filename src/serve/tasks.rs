@@ -13,8 +13,10 @@ use crate::jobs::{Caller, Failure, Job, Kind, RESULT_LIFETIME, Report, Status};
 /// A poll costs us next to nothing.
 const POLL_INTERVAL_MS: u64 = 500;
 
+/// Some clients declare the extension on older revisions too, where it does not exist and they cannot read a task.
 pub(super) fn are_declared(context: &RequestContext<RoleServer>) -> bool {
-    context.client_capabilities().is_some_and(|capabilities| capabilities.supports_tasks())
+    super::has_new_revision(context)
+        && context.client_capabilities().is_some_and(|capabilities| capabilities.supports_tasks())
 }
 
 pub(super) async fn find(server: &Server, caller: Result<Caller, Failure>, id: &str) -> Result<Arc<Job>, ErrorData> {
@@ -29,7 +31,7 @@ pub(super) fn created(job: &Job, report: &Report) -> CreateTaskResult {
     CreateTaskResult::new(task(job, report))
 }
 
-pub(super) fn view(job: &Job, can_ask: bool) -> GetTaskResult {
+pub(super) fn view(job: &Job, can_ask: bool, can_page: bool) -> GetTaskResult {
     let report = job.report();
     let task = task(job, &report);
     let input_requests = approvals::input_requests(job, &if can_ask { job.approvals() } else { Vec::new() });
@@ -38,7 +40,9 @@ pub(super) fn view(job: &Job, can_ask: bool) -> GetTaskResult {
         Status::Running => TaskPayload::InputRequired { input_requests },
         _ if report.error.as_ref().is_some_and(|failure| failure.kind == Kind::Cancelled) => TaskPayload::Cancelled,
         // A task fails only with a protocol error. A tool's failure is its result.
-        _ => TaskPayload::Completed { result: rmcp::model::object(serde_json::json!(render::page(report, 0))) },
+        _ => TaskPayload::Completed {
+            result: rmcp::model::object(serde_json::json!(render::page(report, can_page.then_some(0)))),
+        },
     };
     GetTaskResult::new(DetailedTask::new(task, payload))
 }

@@ -81,7 +81,7 @@ impl Watch {
                 _ => {}
             }
             let asked = if can_ask { job.approvals() } else { Vec::new() };
-            if !approvals::asks_by_result(context) {
+            if !super::has_new_revision(context) {
                 approvals::elicit(job, asked, &context.peer).await;
             } else if !asked.is_empty() {
                 let hands_over = self.rounds >= MAX_ROUNDS && (self.becomes_task || server.tools.offers("wait"));

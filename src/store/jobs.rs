@@ -55,6 +55,11 @@ impl Database {
         find.query_row([thread_id, except], |row| row.get(0)).optional()
     }
 
+    pub fn running_jobs_of(&self, owner: &str) -> Result<Vec<String>> {
+        let mut running = self.connection.prepare("SELECT id FROM jobs WHERE ended_at IS NULL AND owner = ?1")?;
+        running.query_map([owner], |row| row.get(0))?.collect()
+    }
+
     pub fn note_writing(&self, job_id: &str, folder: &str) -> Result<()> {
         let mut note = self.connection.prepare_cached("UPDATE jobs SET writes_in = ?2 WHERE id = ?1")?;
         note.execute([job_id, folder]).map(drop)

@@ -1,9 +1,10 @@
 //! Which servers are alive. Each holds a lock on a file, which the system releases however the server ends.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::disk::is_locked;
 use crate::process::{create_private_dir, private_file};
 
 pub(super) struct Presence {
@@ -21,17 +22,13 @@ impl Presence {
         let lock = private_file().write(true).create_new(true).open(&draft)?;
         lock.lock()?;
         fs::rename(draft, folder.join(&id))?;
-        for other in fs::read_dir(&folder)?.flatten().filter(|other| !is_held(&other.path())) {
+        for other in fs::read_dir(&folder)?.flatten().filter(|other| !is_locked(&other.path())) {
             let _ = fs::remove_file(other.path());
         }
         Ok(Self { id, folder, _lock: lock })
     }
 
     pub(super) fn is_alive(&self, server: &str) -> bool {
-        server == self.id || is_held(&self.folder.join(server))
+        server == self.id || is_locked(&self.folder.join(server))
     }
-}
-
-fn is_held(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

@@ -12,6 +12,7 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE threads (
         id TEXT PRIMARY KEY,
         owner TEXT NOT NULL,
+        codex_home TEXT NOT NULL,
         name TEXT,
         settings TEXT NOT NULL,
         preview TEXT NOT NULL,
@@ -19,9 +20,9 @@ const MIGRATIONS: &[&str] = &["
         last_job TEXT NOT NULL,
         created_at INTEGER NOT NULL,
         used_at INTEGER NOT NULL,
-        UNIQUE (owner, name)
+        UNIQUE (owner, codex_home, name)
     ) STRICT;
-    CREATE INDEX threads_by_use ON threads (owner, used_at);
+    CREATE INDEX threads_by_use ON threads (owner, codex_home, used_at);
 
     CREATE TABLE jobs (
         id TEXT PRIMARY KEY,

@@ -19,8 +19,8 @@ pub struct Applied {
     pub files: Vec<ChangedFile>,
     /// If there are any, nothing was changed.
     pub conflicts: Vec<String>,
-    /// Files that git ignores, which stay in the worktree.
-    pub left_behind: Vec<String>,
+    /// Where the files that git ignores are kept.
+    pub set_aside: Vec<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -7,6 +7,7 @@ mod apply;
 mod changes;
 mod git;
 mod repository;
+mod scratch;
 mod shadow;
 mod tracker;
 mod worktree;

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
+use super::scratch::Scratch;
 use super::shadow::{Conversion, Shadow};
 use crate::process::path_from_bytes;
 
@@ -60,11 +61,16 @@ impl Repository {
         if !staged.first_bytes(1)?.is_empty() {
             return Ok(true);
         }
-        let folder = tempfile::tempdir_in(scratch)?;
+        let folder = Scratch::new(scratch)?;
         let shadow = Shadow::create(folder.path(), self, &self.root, Conversion::AsTheUserHasIt)?;
         // A file that was only touched looks changed until its content is compared.
         let _ = shadow.git(&["update-index", "-q", "--ignore-submodules", "--refresh"]).bytes();
-        Ok(!shadow.scan()?.is_empty())
+        let differs = |(path, commit): &(PathBuf, String)| {
+            Self::around(&self.root.join(path))
+                .and_then(|submodule| submodule.differs_from(Some(commit), scratch))
+                .unwrap_or(true)
+        };
+        Ok(!shadow.scan(".".as_ref())?.is_empty() || shadow.submodules()?.iter().any(differs))
     }
 
     /// Git sees nothing in an ignored folder, such as a scratch folder below a home that is a repository.

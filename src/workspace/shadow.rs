@@ -97,10 +97,11 @@ impl Shadow {
     }
 
     /// Not `git status` or `git add`: they run git inside each submodule, under a config that a job could write.
-    pub(super) fn scan(&self) -> Result<Scan> {
-        let (tracked, untracked) = std::thread::scope(|scope| {
-            let untracked = scope.spawn(|| self.git(&["ls-files", "-z", "--others", "--exclude-standard"]).fields());
-            (self.git(&["diff-files", "-z", "--name-status", "--ignore-submodules=all"]).fields(), untracked.join())
+    pub(super) fn scan(&self, scope: &Path) -> Result<Scan> {
+        let list = |arguments| self.git(arguments).args([scope]).fields();
+        let (tracked, untracked) = std::thread::scope(|threads| {
+            let untracked = threads.spawn(|| list(&["ls-files", "-z", "--others", "--exclude-standard", "--"]));
+            (list(&["diff-files", "-z", "--name-status", "--ignore-submodules=all", "--"]), untracked.join())
         });
         let mut scan = Scan::default();
         for [status, path] in tracked?.as_chunks::<2>().0 {
@@ -111,6 +112,17 @@ impl Shadow {
             if is_folder(&path) { &mut scan.nested } else { &mut scan.present }.push(path);
         }
         Ok(scan)
+    }
+
+    /// Those that are checked out, each with the commit that the index has for it.
+    pub(super) fn submodules(&self) -> Result<Vec<(PathBuf, String)>> {
+        if !self.files.join(".gitmodules").exists() {
+            return Ok(Vec::new());
+        }
+        let entries = self.git(&["ls-files", "-z", "--stage"]).fields()?;
+        let gitlinks = entries.iter().filter_map(|entry| entry.to_str()?.strip_prefix("160000 ")?.split_once(" 0\t"));
+        let gitlinks = gitlinks.map(|(commit, path)| (PathBuf::from(path), commit.to_owned()));
+        Ok(gitlinks.filter(|(path, _)| self.files.join(path).join(".git").exists()).collect())
     }
 
     /// The files of a repository nested at `folder`, as paths from the top, without those that it ignores.
@@ -153,15 +165,18 @@ impl Shadow {
         fields.as_chunks().0.iter().map(read).collect::<Option<_>>().ok_or_else(|| anyhow!("git's diff is unreadable"))
     }
 
-    /// How the index differs from `tree`.
-    pub(super) fn changes_since(&self, tree: &str) -> Result<Changes> {
+    /// How the index differs from `tree`, with paths below `prefix`.
+    pub(super) fn changes_since(&self, tree: &str, prefix: &Path) -> Result<Changes> {
+        let sides = [("src", "a"), ("dst", "b")]
+            .map(|(side, top)| format!("--{side}-prefix={}", Path::new(top).join(prefix).join("").display()));
         let (differences, diff) = std::thread::scope(|scope| {
             let patch = ["diff-index", "--cached", "--patch", "--find-renames", "--no-ext-diff", "--no-textconv", tree];
-            let diff = scope.spawn(move || self.git(&patch).first_bytes(MAX_DIFF_BYTES));
+            let diff = scope.spawn(move || self.git(&patch).args(sides).first_bytes(MAX_DIFF_BYTES));
             (self.differences(tree), diff.join())
         });
         let diff = String::from_utf8_lossy(&diff.map_err(|_| anyhow!("making the diff failed"))??).into_owned();
-        Ok(Changes { files: differences?.iter().map(Difference::summary).collect(), diff, ..Changes::default() })
+        let summary = |file: &Difference| ChangedFile::new(&prefix.join(&file.path), file.summary().kind);
+        Ok(Changes { files: differences?.iter().map(summary).collect(), diff, ..Changes::default() })
     }
 }
 

@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use super::apply::{self, Applied};
 use super::shadow::{Conversion, Scan, Shadow, copy_index, is_file_or_link};
 use super::{FOLDER, Hidden, Repository, Tracker};
-use crate::disk::{StateFolder, write_atomically};
+use crate::disk::{StateFolder, resolved, write_atomically};
 use crate::process::{create_link, private_file};
+
+/// Ignored folders that a tool fills and can fill again, besides those that mark themselves with `CACHEDIR.TAG`.
+const CACHES: [&str; 4] = ["__pycache__", "node_modules", ".venv", ".gradle"];
 
 /// Where one lives, whether or not it exists now.
 #[derive(Clone, Debug)]
@@ -30,7 +33,7 @@ struct Origin {
     checkout: PathBuf,
     /// Git's entry for the worktree, noted before the job could change the `.git` file that points to it.
     git_dir: PathBuf,
-    /// The files as they were at the start, or at the last `apply`.
+    /// The files as they were at the start.
     baseline: String,
 }
 
@@ -42,52 +45,66 @@ impl Worktree {
         Ok(Self { folder, private: resolved(FOLDER)?.join(id) })
     }
 
-    /// Creates the worktree unless it exists, and returns its twin of `cwd` and whether it is new.
-    pub fn enter(&self, cwd: &Path, hidden: &Hidden) -> Result<(PathBuf, bool)> {
-        let (origin, is_new) = match self.origin()? {
-            Some(origin) => (origin, false),
-            None => (self.create(&Repository::around(cwd)?, hidden)?, true),
-        };
+    /// Its twin of `cwd`, or `None` if it does not exist now.
+    pub fn twin_of(&self, cwd: &Path) -> Result<Option<PathBuf>> {
+        let Some(origin) = self.origin()? else { return Ok(None) };
         let twin = origin.checkout.join(cwd.strip_prefix(&origin.root)?).components().collect::<PathBuf>();
-        if is_new {
-            fs::create_dir_all(&twin)?;
-        }
         // An earlier turn could have left a link here, which would move the sandbox's writable root.
-        let resolved = dunce::canonicalize(&twin).ok().filter(|resolved| *resolved == twin);
-        Ok((resolved.with_context(|| format!("{} is no longer a folder", twin.display()))?, is_new))
+        ensure!(resolved(&twin) == twin, "{} is no longer a folder", twin.display());
+        fs::create_dir_all(&twin)?;
+        Ok(Some(twin))
     }
 
-    pub fn track(&self, hidden: Hidden) -> Result<Tracker> {
-        Tracker::in_worktree(self.shadow(&self.origin()?.context("the worktree is gone")?), hidden)
+    pub fn track(&self) -> Result<Tracker> {
+        Tracker::in_worktree(self.shadow(&self.origin()?.context("the worktree is gone")?))
     }
 
-    /// `None` if it was already applied or discarded. The worktree goes once nothing in it would be lost.
+    /// `None` if it was already applied or discarded. Unless there is a conflict, the worktree then goes.
     pub fn apply(&self, hidden: &Hidden) -> Result<Option<Applied>> {
         let _turn = self.take_turn()?;
-        let Some(mut origin) = self.origin()? else { return Ok(None) };
+        let Some(origin) = self.origin()? else { return Ok(None) };
         let shadow = self.shadow(&origin);
         record_all(&shadow)?;
         let mut applied = apply::apply(&shadow, &origin.baseline, &origin.root, hidden)?;
         if applied.conflicts.is_empty() {
-            let ignored = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
-            applied.left_behind =
-                shadow.git(&ignored).fields()?.iter().map(|path| path.display().to_string()).collect();
-            origin.baseline = shadow.write_tree()?;
-            self.save(&origin)?;
-            if applied.left_behind.is_empty() {
-                self.remove(&origin.git_dir)?;
-            }
+            applied.set_aside = self.set_ignored_files_aside(&shadow)?;
+            self.remove(&origin.git_dir)?;
         }
         Ok(Some(applied))
     }
 
-    /// Returns whether there was one.
-    pub fn discard(&self) -> Result<bool> {
-        let _turn = self.take_turn()?;
-        self.origin()?.map(|origin| self.remove(&origin.git_dir)).transpose().map(|removed| removed.is_some())
+    /// They are not applied, but they may be work all the same. Returns where each is now.
+    fn set_ignored_files_aside(&self, shadow: &Shadow) -> Result<Vec<PathBuf>> {
+        let ignored =
+            shadow.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]).fields()?;
+        let (batch, mut moved) =
+            (self.aside().join(jiff::Timestamp::now().as_millisecond().to_string()), Vec::<PathBuf>::new());
+        for path in &ignored {
+            let (file, place) = (shadow.files.join(path), batch.join(path));
+            let is_cache =
+                path.iter().any(|name| CACHES.iter().any(|cache| name == *cache)) || file.join("CACHEDIR.TAG").exists();
+            // Git lists a folder that holds only ignored files, and then those files too.
+            if !is_cache && !ignored.iter().any(|other| other != path && other.starts_with(path)) {
+                fs::create_dir_all(place.parent().unwrap_or(&batch))?;
+                fs::rename(file, &place)?;
+                moved.push(place);
+            }
+        }
+        Ok(moved)
     }
 
-    fn create(&self, repository: &Repository, hidden: &Hidden) -> Result<Origin> {
+    fn aside(&self) -> PathBuf {
+        self.folder.with_extension("ignored")
+    }
+
+    /// Returns whether there was anything to discard.
+    pub fn discard(&self) -> Result<bool> {
+        let _turn = self.take_turn()?;
+        let had_ignored_files = fs::remove_dir_all(self.aside()).is_ok();
+        Ok(self.origin()?.map(|origin| self.remove(&origin.git_dir)).transpose()?.is_some() || had_ignored_files)
+    }
+
+    pub fn create(&self, repository: &Repository, hidden: &Hidden) -> Result<()> {
         let head = repository.commit("HEAD").context("the repository has no commit yet")?;
         let checkout = self.folder.join(repository.root.file_name().unwrap_or("repository".as_ref()));
         let git_dir = {
@@ -109,7 +126,7 @@ impl Worktree {
                 git_dir: git_dir.clone(),
                 baseline: shadow.write_tree()?,
             };
-            self.save(&origin).map(|()| origin)
+            self.save(&origin)
         };
         fill().inspect_err(|_| drop(self.remove(&git_dir)))
     }
@@ -156,7 +173,7 @@ impl Worktree {
 
 /// Files inside a repository that the job created or cloned count like any others.
 pub(super) fn record_all(shadow: &Shadow) -> Result<()> {
-    let mut scan = shadow.scan()?;
+    let mut scan = shadow.scan(".".as_ref())?;
     for folder in &scan.nested {
         scan.present.extend(shadow.nested_files(&shadow.files, folder)?);
     }

@@ -143,7 +143,7 @@ pub fn tools() {
 
     client.call("codex", json!({"prompt": "hi"})).ok();
     let copies = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
-        INSERT INTO threads SELECT id || i, owner, 'name-' || i, settings, preview, turns, last_job, created_at, used_at - i FROM threads, n";
+        INSERT INTO threads SELECT id || i, owner, codex_home, 'name-' || i, settings, preview, turns, last_job, created_at, used_at - i FROM threads, n";
     rusqlite::Connection::open(world.path("home/.codex-link/database/state.sqlite"))
         .unwrap()
         .execute(copies, [])

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use codex_link::disk::StateFolder;
-use codex_link::workspace::{Hidden, Tracker, Worktree};
+use codex_link::workspace::{Hidden, Repository, Tracker, Worktree};
 use testkit::World;
 
 use crate::measure::{compare, time};
@@ -47,7 +47,8 @@ pub fn changes() {
                     took
                 }),
                 ("codex-link", &mut || {
-                    let took = time(|| worktree.enter(&world.project(), &hidden).unwrap());
+                    let took =
+                        time(|| worktree.create(&Repository::around(&world.project()).unwrap(), &hidden).unwrap());
                     worktree.discard().unwrap();
                     took
                 }),

@@ -54,7 +54,7 @@ pub struct Arguments {
     /// Make this path unreadable too (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Access")]
     deny_read: Vec<PathBuf>,
-    /// Let commands read Codex's credentials, config and history, and our state
+    /// Let commands read Codex's credentials, config and history, and our state. Those that the user's Codex rules allow then run outside the sandbox, as they do in Codex
     #[arg(long, help_heading = "Access")]
     no_deny_read: bool,
     /// Give commands the network without asking

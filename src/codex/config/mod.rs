@@ -5,6 +5,7 @@
 
 mod ask;
 mod endpoint;
+mod given;
 mod layers;
 mod node;
 mod parse;
@@ -13,6 +14,7 @@ mod server;
 
 pub use ask::{CodexCli, Listed, ModelTraits};
 pub use endpoint::EndpointFault;
+pub use given::GivenSecrets;
 pub use layers::{Config, Layer};
 pub use node::{Data, File, Node};
 pub use parse::{Damage, DamageKind};

@@ -1,7 +1,5 @@
 //! The handshake, the login and the models.
 
-use std::path::PathBuf;
-
 /// High in volume and of no use to us. A command that prints 50 MB would otherwise send it all.
 const UNWANTED_NOTIFICATIONS: &[&str] = &[
     "item/commandExecution/outputDelta",
@@ -54,8 +52,6 @@ impl Initialize {
 wire! { Deserialize:
     pub struct Greeting {
         pub user_agent: String,
-        #[serde(default)]
-        pub codex_home: PathBuf,
     }
 
     pub struct AccountState {
@@ -92,11 +88,5 @@ wire! { Deserialize:
         pub used_percent: f64,
         pub window_duration_mins: Option<u64>,
         pub resets_at: Option<i64>,
-    }
-}
-
-impl AccountState {
-    pub fn needs_login(&self) -> bool {
-        self.account.is_none() && self.requires_openai_auth
     }
 }

@@ -1,5 +1,6 @@
 //! The JSON Schema that a structured answer must fit. Codex forwards a schema but never checks the answer.
 
+use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
@@ -8,6 +9,8 @@ use crate::text::excerpt;
 
 /// Five times what the older bridge took, and a tenth of a prompt.
 const MAX_SCHEMA_BYTES: usize = 100_000;
+/// Only patterns with look-around or back-references backtrack at all.
+const MAX_BACKTRACKS: usize = 100_000;
 /// Enough for the model to see the pattern of its mistakes.
 const MAX_VIOLATIONS: usize = 20;
 
@@ -22,7 +25,7 @@ pub struct AnswerSchema {
 }
 
 impl AnswerSchema {
-    /// Fetches no `$ref`, and matches patterns in linear time.
+    /// Fetches no `$ref`, and no pattern can take for ever.
     pub fn new(schema: Value) -> Result<Self, Failure> {
         if schema.to_string().len() > MAX_SCHEMA_BYTES {
             return Err(Failure::new(
@@ -30,13 +33,15 @@ impl AnswerSchema {
                 format!("`schema` is over {MAX_SCHEMA_BYTES} bytes. Ask for less at a time."),
             ));
         }
-        let options = jsonschema::options().offline().with_pattern_options(PatternOptions::regex());
+        let options = jsonschema::options()
+            .offline()
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS));
         let validator = options.build(&schema).map_err(|error| {
+            let is_reference = matches!(error.kind(), ValidationErrorKind::Referencing(_));
+            let advice = if is_reference { " Each `$ref` must point inside it." } else { "" };
             let (error, place) = (excerpt(&error.to_string(), 300), error.instance_path().to_string());
             let place = if place.is_empty() { place } else { format!(" at {place}") };
-            Failure::invalid(format!(
-                "`schema` is not a usable JSON Schema{place}: {error}. Each `$ref` must point inside it."
-            ))
+            Failure::invalid(format!("`schema` is not a usable JSON Schema{place}: {error}.{advice}"))
         })?;
         Ok(Self { schema, validator })
     }

@@ -44,8 +44,10 @@ impl Places {
             return Err(Failure::new(Kind::NotAllowed, message));
         }
         if !cwd.is_dir() {
-            let message =
-                format!("The directory {} does not exist, or is not a directory. Pass another `cwd`.", asked.display());
+            let message = format!(
+                "The directory {} does not exist, or is not a directory. Create it, or start a thread with another `cwd`.",
+                asked.display()
+            );
             return Err(Failure::new(Kind::NotFound, message));
         }
         match self.why_not_writable(&cwd, roots).filter(|_| sandbox.can_write()) {
@@ -60,7 +62,7 @@ impl Places {
         }
     }
 
-    fn why_not_writable(&self, cwd: &Path, roots: &[PathBuf]) -> Option<&'static str> {
+    pub(in crate::jobs) fn why_not_writable(&self, cwd: &Path, roots: &[PathBuf]) -> Option<&'static str> {
         let overlaps = |private: &Path| cwd.starts_with(private) || private.starts_with(cwd);
         let is_hidden = |path: &Path| {
             let first = path.strip_prefix(&self.home).ok().and_then(|below| below.components().next());

@@ -58,7 +58,9 @@ pub(in crate::jobs) struct Unreadable {
 
 impl Unreadable {
     /// `config` is Codex's effective config, whose own denials stay in force.
-    pub fn gather(limits: &Limits, caller: &Caller, config: &Value, cwd: &Path) -> Self {
+    ///
+    /// `origin` is the user's directory, where `cwd` is its twin in a worktree: their rules hold in both.
+    pub fn gather(limits: &Limits, caller: &Caller, config: &Value, cwd: &Path, origin: &Path) -> Self {
         let places = &limits.places;
         let mut paths = [&limits.deny_read[..], &caller.off_limits].concat();
         if limits.hide_private {
@@ -78,13 +80,16 @@ impl Unreadable {
             paths.extend(private_entries(places.state.path(), OUR_PRIVATE, |name| name != StateFolder::WORKTREES));
         }
         let mut rules = users_denials(config);
-        let (plain, patterns): (Vec<_>, Vec<_>) = spell_out(&rules, &places.home, cwd)
-            .into_iter()
-            .partition(|rule| !rule.to_string_lossy().contains(['*', '?', '[']));
-        // The plain ones come back below, without those that lie inside another.
-        rules.retain(|key, _| key.starts_with(':') || key.contains(['*', '?', '[']) || key == "glob_scan_max_depth");
+        let spelt: BTreeSet<_> =
+            [cwd, origin].into_iter().flat_map(|folder| spell_out(&rules, &places.home, folder)).collect();
+        let (patterns, plain): (Vec<_>, Vec<_>) =
+            spelt.into_iter().partition(|rule| rule.to_string_lossy().contains(['*', '?', '[']));
+        // The others come back spelt out, without those that lie inside another.
+        rules.retain(|key, _| {
+            key == "glob_scan_max_depth" || (key.starts_with(':') && !WORKSPACE.contains(&key.as_str()))
+        });
         let paths = outermost(paths.into_iter().chain(plain).map(|path| resolved(&path)));
-        rules.extend(paths.iter().map(|path| (path.to_string_lossy().into_owned(), "deny".into())));
+        rules.extend(paths.iter().chain(&patterns).map(|path| (path.to_string_lossy().into_owned(), "deny".into())));
         Self { rules, paths, patterns: compile(&patterns) }
     }
 

@@ -74,8 +74,8 @@ impl Engine {
 
     /// Newest first.
     pub async fn sessions(&self, caller: &Caller, limit: u32) -> Result<Vec<Session>, Failure> {
-        let owner = caller.name.clone();
-        let threads = self.store.run(move |database| database.recent_threads(&owner, limit)).await?;
+        let (owner, home) = (caller.name.clone(), self.limits.places.codex_home.display().to_string());
+        let threads = self.store.run(move |database| database.recent_threads(&owner, &home, limit)).await?;
         let sessions = threads.into_iter().map(|(thread, job_status)| {
             let settings = settings_of(&thread).unwrap_or_default();
             Session {

@@ -42,7 +42,8 @@ impl Engine {
         let connection = self.host.connect(&cwd).await?;
         let config = &connection.config;
         let variables: BTreeSet<_> = set_among(config.variables(&ServerChoice::Inherit(Table::new())));
-        self.secrets.learn(variables.iter().filter_map(|name| std::env::var(name).ok()));
+        self.secrets.learn_variables(variables.clone());
+        let _turn = self.surveying.lock().await;
         let instance = self.host.start(Launch { variables, ..connection.instance.launch.clone() }).await?;
 
         let (mut views, mut wanted) = (Vec::new(), vec![None]);

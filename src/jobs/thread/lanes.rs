@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
+use tokio::sync::{Mutex as AsyncMutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use super::{Setup, Shape};
 use crate::codex::wire::{ArchiveThread, EndCommands, Tokens, UnarchiveThread, UnsubscribeThread};
@@ -20,12 +20,15 @@ const UNLOAD_WAIT: Duration = Duration::from_secs(2);
 /// The right to use a thread, and the thread itself if Codex has it loaded.
 pub(in crate::jobs) type Lane = OwnedMutexGuard<Option<Loaded>>;
 
+/// A lane whose thread is loaded.
+pub(in crate::jobs) type Claimed = OwnedMappedMutexGuard<Option<Loaded>, Loaded>;
+
 pub(in crate::jobs) struct Loaded {
     pub id: String,
     pub instance: Arc<Instance>,
     pub shape: Shape,
     pub setup: Setup,
-    /// What Codex chose where we named nothing.
+    /// What is in force now.
     pub model: String,
     pub effort: Option<String>,
     pub sub_agents: BTreeSet<String>,

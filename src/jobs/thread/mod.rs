@@ -6,7 +6,7 @@ mod plan;
 mod setup;
 mod user_config;
 
-pub(super) use lanes::{Lane, Lanes, Loaded};
+pub(super) use lanes::{Claimed, Lane, Lanes, Loaded};
 pub(super) use open::open;
 pub(super) use plan::{Origin, Plan, settings_of};
 pub(super) use setup::{Setup, Shape};

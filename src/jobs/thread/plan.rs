@@ -45,8 +45,8 @@ impl Plan {
             ThreadChoice::Continue(id) | ThreadChoice::Fork(id) => Some(canonical_thread_id(id)?),
             ThreadChoice::Named { name, reset } => {
                 name_lane = Some(job.queue_for(engine.lanes.claim(&format!("{owner}/{name}")), EARLIER_TURN).await);
-                let wanted = name.clone();
-                let found = engine.store.run(move |database| database.thread_named(&owner, &wanted)).await?;
+                let (wanted, home) = (name.clone(), engine.limits.places.codex_home.display().to_string());
+                let found = engine.store.run(move |database| database.thread_named(&owner, &home, &wanted)).await?;
                 if found.is_none() || *reset {
                     warnings.push(format!("The session `{name}` starts a new thread, with no earlier history."));
                 }
@@ -70,7 +70,7 @@ impl Plan {
                 (lane, ()) = tokio::try_join!(claim.map(Ok), admitted)?;
                 let (earlier, ours, first_prompt) = recall(engine, &id).await?;
                 preview = Some(first_prompt);
-                refuse_change_of_isolation(request, &earlier, is_fork)?;
+                refuse_impossible_changes(request, &earlier, is_fork)?;
                 (if is_fork { Origin::ForkOf(id) } else { Origin::Existing { id, ours } }, earlier)
             }
         };
@@ -126,9 +126,14 @@ async fn recall(engine: &Engine, id: &str) -> Result<(Settings, bool, String), F
     ))
 }
 
-fn refuse_change_of_isolation(request: &JobRequest, earlier: &Settings, is_fork: bool) -> Result<(), Failure> {
+fn refuse_impossible_changes(request: &JobRequest, earlier: &Settings, is_fork: bool) -> Result<(), Failure> {
     let moves = request.settings.cwd.as_ref().is_some_and(|cwd| Some(cwd) != earlier.cwd.as_ref());
+    let instructions = &request.settings.developer_instructions;
     match earlier.worktree {
+        // Codex would accept them and never show them to the model.
+        _ if instructions.is_some() && *instructions != earlier.developer_instructions => Err(Failure::invalid(
+            "A session's `developer-instructions` cannot change. Put them in the prompt, or add `resetSession`.",
+        )),
         None if request.isolate => {
             Err(Failure::invalid("`isolate` needs a new thread, and this session has one. Add `resetSession`."))
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::codex::wire::{ApprovalPolicy, Reviewer, SandboxPolicy, ThreadOptions};
+use crate::disk::StateFolder;
 use crate::jobs::host::{Connection, Instance};
 use crate::jobs::limits::{Limits, PARENT_VARIABLE, Sandbox, ServerChoice, Table, Unreadable, dotted, merge};
 use crate::jobs::{Caller, Failure, Kind, Settings};
@@ -53,7 +54,8 @@ pub(in crate::jobs) struct Setup {
 impl Setup {
     pub fn new(shape: &Shape, connection: &Connection, limits: &Limits) -> Result<Self, Failure> {
         let user = &connection.config;
-        let unreadable = Unreadable::gather(limits, &shape.caller, &user.values, &shape.cwd);
+        let origin = shape.settings.cwd.as_ref().unwrap_or(&shape.cwd);
+        let unreadable = Unreadable::gather(limits, &shape.caller, &user.values, &shape.cwd, origin);
         if !shape.text_only && unreadable.covers(&shape.cwd) {
             let message =
                 format!("The directory {} is unreadable on this server. Pass another `cwd`.", shape.cwd.display());
@@ -87,6 +89,8 @@ impl Setup {
         }
         // A goal starts turns by itself, with nobody watching them.
         set("features.goals", false.into());
+        let own_temp = own_temp(&shape.caller, limits)?;
+        own_temp.iter().for_each(|folder| set("shell_environment_policy.set.TMPDIR", json!(folder)));
         if shape.live_search {
             set("web_search", "live".into());
         }
@@ -113,7 +117,7 @@ impl Setup {
             developer_instructions,
             config,
         };
-        let turn_policy = turn_policy(shape, &values, limits.network);
+        let turn_policy = turn_policy(shape, &values, limits.network, own_temp);
         Ok(Self { options, profile, turn_policy, unreadable: Arc::new(unreadable), warnings })
     }
 }
@@ -169,8 +173,17 @@ fn hide_variables(config: &mut Table, values: &Value, instance: &Instance, limit
     }
 }
 
+/// A token's temporary files go beside its worktrees, where other tokens cannot read them.
+fn own_temp(caller: &Caller, limits: &Limits) -> Result<Option<PathBuf>, Failure> {
+    let create = || limits.places.state.subfolder(&format!("{}/{}/tmp", StateFolder::WORKTREES, caller.folder()));
+    (!caller.is_local()).then(create).transpose().map_err(|error| Failure::new(Kind::Storage, error.to_string()))
+}
+
 /// A turn's policy replaces the user's `[sandbox_workspace_write]`, so that is copied in.
-fn turn_policy(shape: &Shape, values: &Value, network: bool) -> Option<SandboxPolicy> {
+fn turn_policy(shape: &Shape, values: &Value, network: bool, own_temp: Option<PathBuf>) -> Option<SandboxPolicy> {
+    let is_closed = |key: &str, folder: &Path| {
+        own_temp.is_some() || values["sandbox_workspace_write"][key] == true || breaks_isolation(shape, folder)
+    };
     let theirs = &values["sandbox_workspace_write"];
     let profile = &values["permissions"][values["default_permissions"].as_str().unwrap_or_default()]["network"];
     // A profile that limits the network to some domains cannot be carried over, so it gets none.
@@ -181,11 +194,10 @@ fn turn_policy(shape: &Shape, values: &Value, network: bool) -> Option<SandboxPo
     match shape.sandbox {
         Sandbox::ReadOnly => None,
         Sandbox::WorkspaceWrite => Some(SandboxPolicy::WorkspaceWrite {
-            writable_roots: roots.filter(|root| !breaks_isolation(shape, root)).collect(),
+            writable_roots: roots.filter(|root| !breaks_isolation(shape, root)).chain(own_temp.clone()).collect(),
             network_access: !narrowed && (network || profile_is_online || theirs["network_access"] == true),
-            exclude_tmpdir_env_var: theirs["exclude_tmpdir_env_var"] == true
-                || breaks_isolation(shape, &std::env::temp_dir()),
-            exclude_slash_tmp: theirs["exclude_slash_tmp"] == true || breaks_isolation(shape, "/tmp".as_ref()),
+            exclude_tmpdir_env_var: is_closed("exclude_tmpdir_env_var", &std::env::temp_dir()),
+            exclude_slash_tmp: is_closed("exclude_slash_tmp", "/tmp".as_ref()),
         }),
         Sandbox::DangerFullAccess => Some(SandboxPolicy::DangerFullAccess),
     }

@@ -7,8 +7,8 @@ use crate::text::{excerpt, head};
 
 /// Of the text, and of the structured half. Gemini CLI cuts here, and Claude Code not much later.
 pub const MAX_CHARS: usize = 40_000;
-/// For the words that mark a cut, and for a client that prints the structure with spaces.
-const MARGIN: usize = 1_500;
+/// Less a margin for the words that mark a cut, and for a client that prints the structure with spaces.
+pub const ROOM: usize = MAX_CHARS - 1_500;
 
 /// The most that each part beside the answer may take. Together they leave it a fifth of the room.
 const DIFF_CHARS: usize = 12_000;
@@ -37,7 +37,7 @@ fn is_escaped_line_end(character: char) -> bool {
 
 pub(super) fn room_beside(taken: usize) -> usize {
     // Never nothing, or paging would not end.
-    MAX_CHARS.saturating_sub(taken + MARGIN).max(1_000)
+    ROOM.saturating_sub(taken).max(1_000)
 }
 
 pub(super) fn page(answer: &str, offset: usize, room: usize) -> Page<'_> {

@@ -6,7 +6,8 @@ mod note;
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, object};
 use serde_json::{Value, json};
 
-pub(super) use self::fit::{MAX_CHARS, keep_within, wire_length};
+use self::fit::MAX_CHARS;
+pub(super) use self::fit::{ROOM, keep_within, wire_length};
 use crate::jobs::{Report, Status};
 
 /// Loose on purpose: clients check every result against it, errors included.
@@ -17,14 +18,15 @@ pub(super) fn output_schema() -> JsonObject {
     object(json!({"type": "object", "properties": properties, "required": ["content", "status"]}))
 }
 
-/// The result with as much of the answer from `offset` on as fits.
-pub(super) fn page(mut report: Report, offset: usize) -> CallToolResult {
+/// The result with as much of the answer from `offset` on as fits. `None` is for a caller that could not get the rest.
+pub(super) fn page(mut report: Report, offset: Option<usize>) -> CallToolResult {
+    let (is_whole, offset) = (offset.is_none() || report.details.structured, offset.unwrap_or(0));
     let (meta, answer) = (meta(&report), std::mem::take(&mut report.content));
     fit::shorten_extras(&mut report, offset > 0);
     let mut fields = fields(&report);
     let diff = report.changes.as_ref().map(|changes| changes.diff.as_str()).filter(|diff| !diff.is_empty());
     let taken = wire_length(&fields).max(wire_length(&(note::note(&report, None), diff)));
-    let page = fit::page(&answer, offset, if report.details.structured { usize::MAX } else { fit::room_beside(taken) });
+    let page = fit::page(&answer, offset, if is_whole { usize::MAX } else { fit::room_beside(taken) });
 
     fields["content"] = page.text.into();
     if let Some(next) = page.next {
@@ -43,15 +45,13 @@ pub(super) fn page(mut report: Report, offset: usize) -> CallToolResult {
 
 /// For a tool that has fields of its own. Older clients look for them in `_meta`.
 pub(super) fn with_facts(report: Report, facts: Value) -> CallToolResult {
-    let Value::Object(facts) = facts else { return page(report, 0) };
-    let text = report.content.clone();
-    let mut result = page(report, 0);
+    let mut result = page(report, None);
+    let Value::Object(facts) = facts else { return result };
     if let Some(Value::Object(fields)) = &mut result.structured_content {
         fields.extend(facts.clone());
         // The facts say all that the text does.
-        if fields.remove("nextOffset").is_some() || wire_length(fields) > MAX_CHARS {
+        if wire_length(fields) > MAX_CHARS {
             fields["content"] = "".into();
-            result.content = vec![ContentBlock::text(crate::text::head(&text, MAX_CHARS))];
         }
     }
     result.meta.get_or_insert_default().0.extend(facts);
@@ -101,7 +101,7 @@ mod tests {
             let report = Report { changes: Some(changes), warnings, ..Report::answer(piece.repeat(repeats)) };
             let (mut joined, mut offset) = (String::new(), Some(0));
             while let Some(start) = offset {
-                let result = json!(page(report.clone(), start));
+                let result = json!(page(report.clone(), Some(start)));
                 let (fields, blocks) = (&result["structuredContent"], result["content"].as_array().unwrap());
                 prop_assert!(wire_length(fields) <= MAX_CHARS);
                 prop_assert!(blocks.iter().map(|block| block["text"].as_str().unwrap().encode_utf16().count()).sum::<usize>() <= MAX_CHARS);

@@ -14,7 +14,7 @@ use super::{Call, Effect, Outcome, Tool};
 use crate::codex::wire::RateLimits;
 use crate::jobs::status::{Health, ServerView};
 use crate::jobs::{Failure, Kind, Report};
-use crate::serve::render::{MAX_CHARS, keep_within, wire_length};
+use crate::serve::render::{ROOM, keep_within, wire_length};
 use crate::text::excerpt;
 
 const DEFAULT_SESSIONS: u32 = 20;
@@ -109,7 +109,7 @@ impl Tool for ListSessions {
     async fn run(self, call: Call<'_>) -> Result<Outcome, Failure> {
         let limit = self.limit.map_or(DEFAULT_SESSIONS, NonZeroU32::get).min(MAX_SESSIONS);
         let mut sessions = call.server.engine.sessions(&call.caller, limit).await?;
-        keep_within(&mut sessions, MAX_CHARS - 2_000);
+        keep_within(&mut sessions, ROOM);
         let sessions = json!(sessions);
         Ok(Outcome::Done {
             report: Box::new(Report::answer(sessions.to_string())),
@@ -129,7 +129,7 @@ impl Tool for McpStatus {
         let (codex_version, views) = engine.mcp_servers(&call.caller, self.cwd.as_deref(), patience).await?;
         let quote = |error: &str| excerpt(&engine.redactor().mask(error), ERROR_CHARS);
         let mut rows: Vec<_> = views.iter().map(|view| row(view, self.diagnostics, quote)).collect();
-        if wire_length(&rows) > MAX_CHARS - 2_000 {
+        if wire_length(&rows) > ROOM {
             rows.iter_mut().for_each(|row| row["tools"] = json!([]));
         }
 

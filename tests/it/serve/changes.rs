@@ -47,6 +47,36 @@ fn what_commands_wrote_is_found_and_earlier_edits_are_not_counted() {
 }
 
 #[test]
+fn changes_inside_other_repositories_count_and_those_beside_the_directory_do_not() {
+    let world = World::new();
+    world.write("library/l.txt", "l\n");
+    for arguments in [&["init", "--quiet"][..], &["add", "."], &["commit", "--quiet", "--message", "first"]] {
+        world.git(&[&["-C", "../library"], arguments].concat());
+    }
+    world.write("project/app/.gitignore", ".env\n");
+    world.write("project/app/.env", "OLD\n");
+    world.commit();
+    world.git(&["-c", "protocol.file.allow=always", "submodule", "--quiet", "add", "../library", "app/lib"]);
+    world.commit();
+    let mut client = serve(&world, &[]);
+    assert!(client.call("review", json!({"mode": "uncommitted"})).text().starts_with("Nothing"));
+
+    let beside = world.path("project/beside");
+    let work = Step::with(move |_| {
+        std::fs::write(&beside, "someone else's").unwrap();
+        Step::run("echo more >> lib/l.txt; git init -q new; echo x > new/main.py; echo > .gitignore")
+    });
+    world.model.on("work", [work]);
+    let result = client.call("codex", json!({"prompt": "work", "cwd": "app", "sandbox": "workspace-write"})).ok();
+    assert_eq!(listed(&result), ["modified app/.gitignore", "modified app/lib/l.txt", "added app/new/main.py"]);
+    assert!(result["changes"]["diff"].as_str().unwrap().contains("+++ b/app/lib/l.txt"));
+
+    world.git(&["checkout", "--quiet", "."]);
+    world.git(&["clean", "-qffd"]);
+    assert_eq!(client.call("review", json!({"mode": "uncommitted"})).ok().text(), "ok");
+}
+
+#[test]
 fn a_read_only_turn_has_no_changes_and_a_huge_one_is_bounded() {
     let world = World::new();
     world.commit();

@@ -107,6 +107,28 @@ fn a_token_reaches_only_what_is_its_own() {
 }
 
 #[test]
+fn a_token_has_its_own_temporary_folder_and_loses_its_jobs_when_revoked() {
+    let world = World::new();
+    let (server, named) = (start(&world, &[]), token(&world, &["add", "ci"]));
+    let run = |token: &str, script: &str| {
+        world.model.on("run", [Step::run(script), Step::say_output()]);
+        server.call(token, "codex", json!({"prompt": "run", "sandbox": "workspace-write"})).ok().text().to_owned()
+    };
+    let made = run(&named, "echo TEMPORARY > $TMPDIR/file && echo $TMPDIR/file");
+    let file = made.lines().last().unwrap();
+    assert!(
+        run(&named, &format!("cat {file}")).contains("TEMPORARY")
+            && !run(TOKEN, &format!("cat {file}")).contains("TEMPORARY")
+    );
+
+    world.model.on("sleep", [Step::run("sleep 605")]);
+    server.call(&named, "codex", json!({"prompt": "sleep", "background": true})).ok();
+    let sleeper = super::process_below(&server.process(), "sleep 605");
+    token(&world, &["remove", "ci"]);
+    wait_until("its command to end", || !sleeper.is_running());
+}
+
+#[test]
 fn a_shutdown_lets_running_turns_finish() {
     let world = World::new();
     let (step, gate) = held(Step::say("finished"));

@@ -120,9 +120,43 @@ fn work_that_git_ignores_is_kept_until_it_is_discarded() {
     world.write("project/sub/file", "");
     world.commit();
     let mut client = serve(&world, &[]);
-    let job = shell(&world, &mut client, "codex", json!({"isolate": true, "cwd": "sub"}), "touch report.out code");
-    assert!(apply(&mut client, &job).ok().all_text().contains("sub/report.out"));
-    assert!(world.path("project/sub/code").exists() && worktree(&job).join("report.out").exists());
+    let script = "mkdir __pycache__; touch report.out code __pycache__/x.out";
+    let job = shell(&world, &mut client, "codex", json!({"isolate": true, "cwd": "sub"}), script);
+    let applied = apply(&mut client, &job).ok();
+    let kept = Path::new(applied["warnings"][0].as_str().unwrap().split_once("them: ").unwrap().1);
+    assert!(kept.ends_with("sub/report.out") && kept.exists(), "{kept:?}");
+    assert!(world.path("project/sub/code").exists() && !worktree(&job).exists());
+    client.call("apply", json!({"jobId": job["jobId"], "discard": true})).ok();
+    assert!(!kept.exists());
+}
+
+#[test]
+fn the_users_own_denials_hold_in_the_real_tree_and_in_the_copy() {
+    let world = World::new();
+    world.configure("default_permissions = 'mine'\n[permissions.mine.filesystem.':workspace_roots']\nplain = 'deny'\n'**/*.env' = 'deny'");
+    ["plain", "sub/a.env"].iter().for_each(|file| drop(world.write(&format!("project/{file}"), "HIDDEN")));
+    let open = world.write("project/open", "VISIBLE");
+    world.commit();
+    let mut client = serve(&world, &[]);
+    for isolate in [false, true] {
+        let script = format!("cat plain sub/a.env open; cd {}; cat plain sub/a.env", world.project().display());
+        let seen =
+            shell(&world, &mut client, "codex", json!({"isolate": isolate, "files": [open, "sub/a.env"]}), &script);
+        assert!(seen.text().contains("VISIBLE") && world.model.last_request().prompt().contains("VISIBLE"));
+        assert!(!world.model.last_request().contains("HIDDEN"));
+    }
+}
+
+#[test]
+fn cancelled_work_is_kept() {
+    let world = World::new();
+    world.commit();
+    world.model.on("work", [Step::run("touch half"), Step::Stall("x".into())]);
+    let mut client = serve(&world, &[]);
+    let job = client.call("codex", json!({"prompt": "work", "isolate": true, "background": true})).ok();
+    testkit::wait_until("the command", || world.model.requests().len() == 2);
+    assert_eq!(listed(&client.call("cancel", json!({"jobId": job["jobId"]}))), ["added half"]);
+    assert_eq!(listed(&apply(&mut client, &job).ok()), ["added half"]);
 }
 
 #[test]

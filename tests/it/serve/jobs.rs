@@ -132,3 +132,10 @@ fn a_task_is_cancelled() {
     let unknown = client.begin("tasks/get", json!({"taskId": "nope"}));
     assert_eq!(client.response(unknown)["error"]["code"], -32602);
 }
+
+#[test]
+fn an_older_revision_gets_no_task_whatever_it_declares() {
+    let (world, capabilities) = (World::new(), json!({"extensions": {"io.modelcontextprotocol/tasks": {}}}));
+    let mut client = Client::connect_as(&mut command(&world, &[]), testkit::OLD_REVISION, capabilities);
+    assert!(client.call("codex", json!({"prompt": "hi", "background": true})).ok()["jobId"].is_string());
+}

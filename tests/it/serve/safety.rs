@@ -220,14 +220,14 @@ fn secrets_are_masked_in_answers_progress_and_what_is_stored() {
     let world = World::new();
     with_servers(
         &world,
-        "[mcp_servers.w]\ncommand = 'w'\nargs = ['--api-key', 'dummy-3']\nenv = { WAREHOUSE = 'dummy-2', MODE = 'production' }",
+        "[mcp_servers.w]\ncommand = 'w'\nargs = ['--api-key', 'dummy-3']\nenv = { WAREHOUSE = 'dummy-2', MODE = 'read-only', PGHOST = '127.0.0.1', AWS_REGION = 'us-east-1' }",
     );
-    let text = "dummy-1 dummy-2 dummy-3 ghp_q8Zr3LmX0vTb7YcK2nWd5HsJ9pFg4AeU production";
+    let text = "dummy-1 dummy-2 dummy-3 ghp_q8Zr3LmX0vTb7YcK2nWd5HsJ9pFg4AeU read-only 127.0.0.1 us-east-1";
     world.model.on("dummy-1", [Step::run(format!("true {text}")), Step::say(text)]);
     let mut client = Client::connect(command(&world, &[]).env("CHAT_BOT_TOKEN", "dummy-1"));
     let call = client.begin_call("codex", json!({"prompt": "say dummy-1"}));
 
-    let masked = "[REDACTED] [REDACTED] [REDACTED] [REDACTED] production";
+    let masked = "[REDACTED] [REDACTED] [REDACTED] [REDACTED] read-only 127.0.0.1 us-east-1";
     client.progress(&format!("Running: true {masked}"));
     assert_eq!(client.finish_call(call).ok().text(), masked);
     assert!(

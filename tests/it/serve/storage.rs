@@ -56,7 +56,7 @@ fn a_database_of_format_1_opens_whole() {
         .unwrap()
         .execute_batch(include_str!("../../fixtures/formats/database-1.sql"))
         .unwrap();
-    let mut client = serve(&world, &[]);
+    let mut client = Client::connect(command(&world, &[]).env("CODEX_HOME", "/srv/codex"));
     let session = client.call("listSessions", json!({})).ok()["sessions"][0].clone();
     let fields = ["sessionId", "cwd", "model", "sandbox", "isolated", "turnCount"].map(|field| session[field].clone());
     assert_eq!(json!(fields), json!(["refactor", "/srv/project", "gpt-5.5", "workspace-write", true, 2]));

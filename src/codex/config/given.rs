@@ -1,6 +1,6 @@
 //! Which of the values that a server is given must not come back out of it.
 
-use crate::codex::config::secrets_in_words;
+use super::secrets_in_words;
 use crate::process::INHERITED_BY_SERVERS;
 use crate::text::is_secret_name;
 
@@ -11,16 +11,16 @@ const SETTINGS: [&str; 24] = [
 ];
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Secrets {
+pub struct GivenSecrets {
     /// Masked everywhere.
     pub certain: Vec<String>,
     /// Masked in the trail and in quoted errors. In a result, masking a plain word or an address would spoil it.
     pub possible: Vec<String>,
 }
 
-impl Secrets {
+impl GivenSecrets {
     /// `values` are variables and headers, with their names.
-    pub(super) fn find(values: impl IntoIterator<Item = (String, String)>, command: &[String]) -> Self {
+    pub fn find(values: impl IntoIterator<Item = (String, String)>, command: &[String]) -> Self {
         let mut secrets = Self::default();
         secrets.certain.extend(secrets_in_words(command.iter().map(String::as_str)).into_iter().map(str::to_owned));
         for (name, value) in values.into_iter().filter(|(name, _)| !INHERITED_BY_SERVERS.contains(&name.as_str())) {
@@ -66,7 +66,7 @@ mod tests {
             ("MODE", "production"),
         ];
         let command = ["server", "--api-key", "dummy-3"].map(str::to_owned);
-        let secrets = Secrets::find(values.map(|(name, value)| (name.to_owned(), value.to_owned())), &command);
+        let secrets = GivenSecrets::find(values.map(|(name, value)| (name.to_owned(), value.to_owned())), &command);
         assert_eq!(secrets.certain, ["dummy-3", "plainword", "dummy-2", "dummy-4", "dummy-5"]);
         assert_eq!(secrets.possible, ["postgres://app:dummy-4@db/app", "production"]);
     }
