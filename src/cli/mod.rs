@@ -42,6 +42,8 @@ enum Command {
     Token(token::Arguments),
     /// Start, diagnose, price and review the MCP servers that Codex is configured with
     Check(check::Arguments),
+    /// Record those servers' tool definitions as reviewed, in codex-link.lock
+    Lock(lock::Arguments),
     /// Put `guard` in front of a configured server, with a proposed policy and a lock
     Wrap(wrap::Arguments),
     /// Take `guard` away from a server, and restore its entry
@@ -54,8 +56,6 @@ enum Command {
     Logout(login::Target),
     /// Read the audit trail of `serve` and `guard`
     Log(log::Arguments),
-    /// Record those servers' tool definitions as reviewed, in codex-link.lock
-    Lock(lock::Arguments),
     /// Print a completion script for a shell
     Completions(completions::Arguments),
 }

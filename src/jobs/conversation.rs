@@ -59,7 +59,11 @@ impl<'a> Conversation<'a> {
             sandbox_policy: self.thread.setup.turn_policy.clone(),
             output_schema: schema.and_then(AnswerSchema::strict),
         };
-        let mut answer = self.turn(Opening::Turn(StartTurn { input, ..next.clone() })).await;
+        let mut answer = self.turn(Opening::Turn(StartTurn { input: input.clone(), ..next.clone() })).await;
+        if answer.as_ref().is_err_and(Failure::is_sandbox_race) {
+            let input = if self.transcript.has_prompt { Vec::new() } else { input };
+            answer = self.turn(Opening::Turn(StartTurn { input, ..next.clone() })).await;
+        }
         if let Some(fallback) = fallback_after(&answer, self.engine, self.job, next.model.as_deref()) {
             // With no input the model sees the prompt once, with what was already done, and nothing runs again.
             next.model = Some(fallback);

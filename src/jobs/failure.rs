@@ -89,6 +89,12 @@ impl Failure {
     }
 
     pub(super) fn no_sandbox(evidence: &str) -> Self {
+        if evidence.contains("Can't create file at") {
+            // Such as a database's log, which another Codex removes as it exits.
+            let message =
+                format!("A denied file vanished while Codex's sandbox was starting ({evidence}). Call again.");
+            return Self { retryable: true, ..Self::new(Kind::SandboxUnavailable, message) };
+        }
         Self::new(
             Kind::SandboxUnavailable,
             format!("Codex's sandbox cannot start ({}). {SANDBOX_HINT}", evidence.trim()),
@@ -102,6 +108,11 @@ impl Failure {
 
     pub(super) fn server_stopped() -> Self {
         Self::new(Kind::ServerStopped, "The server stopped before the job ended. A reply continues its thread.")
+    }
+
+    /// Whether the sandbox lost a race, before anything was done, so that trying again at once is safe.
+    pub(super) fn is_sandbox_race(&self) -> bool {
+        self.kind == Kind::SandboxUnavailable && self.retryable
     }
 
     pub(super) fn status(&self) -> Status {

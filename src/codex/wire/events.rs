@@ -114,6 +114,7 @@ wire! { Deserialize:
     #[serde(tag = "type", rename_all_fields = "camelCase")]
     pub enum Item {
         AgentMessage { text: String, phase: Option<String>, delivery: Option<String> },
+        UserMessage {},
         Reasoning {},
         CommandExecution {
             id: String,

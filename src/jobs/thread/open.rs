@@ -27,17 +27,23 @@ pub(in crate::jobs) async fn open(
     let server = &instance.server;
     let existing =
         |id: &str| ResumeThread { thread_id: id.to_owned(), exclude_turns: true, options: setup.options.clone() };
-    let (opened, subscription) = match origin {
-        Origin::New => {
-            let (ephemeral, environments) = (shape.text_only, shape.text_only.then(Vec::new));
-            (server.request(&StartThread { options: setup.options.clone(), ephemeral, environments }).await?, None)
-        }
-        Origin::ForkOf(id) => (server.request(&ForkThread { like: existing(id) }).await?, None),
-        Origin::Existing { id, ours } => {
-            // A resume replays the thread's usage so far, which the turn's own is measured from.
-            let subscription = server.subscribe(id);
-            (resume(engine, job, server, &existing(id), *ours).await?, Some(subscription))
-        }
+    let attempt = || async {
+        Ok::<_, Failure>(match origin {
+            Origin::New => {
+                let (ephemeral, environments) = (shape.text_only, shape.text_only.then(Vec::new));
+                (server.request(&StartThread { options: setup.options.clone(), ephemeral, environments }).await?, None)
+            }
+            Origin::ForkOf(id) => (server.request(&ForkThread { like: existing(id) }).await?, None),
+            Origin::Existing { id, ours } => {
+                // A resume replays the thread's usage so far, which the turn's own is measured from.
+                let subscription = server.subscribe(id);
+                (resume(engine, job, server, &existing(id), *ours).await?, Some(subscription))
+            }
+        })
+    };
+    let (opened, subscription) = match attempt().await {
+        Err(failure) if failure.is_sandbox_race() => attempt().await?,
+        outcome => outcome?,
     };
     let mismatch = mismatch(&opened, &setup.options, setup.profile);
     let subscription = subscription.unwrap_or_else(|| server.subscribe(&opened.thread.id));

@@ -40,6 +40,8 @@ pub(in crate::jobs) struct Transcript {
     /// How much of the message under way has come as deltas; `None` before its first.
     streamed: Option<usize>,
     has_spoken: bool,
+    /// Whether the prompt has reached the thread's history.
+    pub has_prompt: bool,
     pub usage: Option<Usage>,
     pub lifetime_tokens: Tokens,
     sub_agent_tokens: HashMap<String, Tokens>,
@@ -148,7 +150,7 @@ impl Transcript {
                 self.streamed = None;
                 "Writing".to_owned()
             }
-            Item::AgentMessage { .. } | Item::Other => return News::Nothing,
+            Item::AgentMessage { .. } | Item::UserMessage {} | Item::Other => return News::Nothing,
         };
         News::Activity(if is_main { activity } else { format!("Sub-agent: {activity}") })
     }
@@ -180,6 +182,7 @@ impl Transcript {
                 self.patches.remove(&id);
                 self.applied_patches.extend(changes.into_iter().filter(|_| status == "completed"));
             }
+            Item::UserMessage {} => self.has_prompt = true,
             Item::WebSearch { action, .. } => self.opened_urls.extend(action.and_then(|action| action.url)),
             _ => {}
         }

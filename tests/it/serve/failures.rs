@@ -148,6 +148,29 @@ fn a_sandbox_that_cannot_start_is_an_error_and_never_an_empty_answer() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_sandbox_that_loses_a_race_is_started_again() {
+    let world = World::new();
+    let real = testkit::codex().program.parent().unwrap().join("../codex-resources/bwrap");
+    let armed = world.path("armed");
+    let script = format!(
+        "case \"$*\" in *auth.json*) /bin/rm {armed:?} 2>/dev/null && echo \"bwrap: Can't create file at x\" >&2 && exit 1;; esac; exec {real:?} \"$@\""
+    );
+    world.write("home/.codex/auth.json", "{}");
+    let folder = program(&world, "bin/bwrap", &script).parent().unwrap().to_owned();
+    let mut server = command(&world, &[]);
+    server.env("PATH", format!("{}:/usr/bin:/bin", folder.display())).env("CODEX_CLI_PATH", &testkit::codex().program);
+    let mut client = Client::connect(&mut server);
+
+    world.write("armed", "");
+    let thread = ask(&mut client, "hi").ok();
+    assert!(!armed.exists());
+    world.write("armed", "");
+    reply(&mut client, &thread, "heron").ok();
+    assert_eq!(world.model.last_request().count("heron"), 1);
+}
+
 #[test]
 fn an_oversized_prompt_is_refused_at_once() {
     let world = World::new();

@@ -1,7 +1,7 @@
 //! Background jobs, and the tasks extension as another view of them.
 
 use serde_json::{Value, json};
-use testkit::{Client, NEW_REVISION, Reply, Step, World, wait_for, wait_until};
+use testkit::{Client, ModelRequest, NEW_REVISION, Reply, Step, World, wait_for, wait_until};
 
 use super::{ask, command, held, reply, serve, wait};
 
@@ -44,15 +44,17 @@ fn a_job_is_watched_cancelled_and_continued() {
 fn steering_reaches_the_running_turn_from_any_server() {
     let world = World::new();
     let (mut owner, mut other) = (serve(&world, &[]), serve(&world, &[]));
-    let (step, gate) = held(Step::run("sleep 2"));
-    world.model.on("begin", [step]);
+    let (step, gate) = held(Step::run("true"));
+    let has_heard_both = |request: &ModelRequest| request.contains("also tests") && request.contains("also docs");
+    let until_heard =
+        Step::with(move |request| if has_heard_both(request) { Step::say("heard") } else { Step::run("sleep 0.2") });
+    world.model.on("", [step].into_iter().chain(std::iter::repeat_n(until_heard, 200)));
     let job = owner.call("codex", json!({"prompt": "begin", "background": true})).ok();
     gate.wait();
     owner.call("steer", json!({"jobId": job["jobId"], "prompt": "also tests"})).ok();
     other.call("steer", json!({"jobId": job["jobId"], "prompt": "also docs"})).ok();
     gate.wait();
-    wait(&mut other, &job).ok();
-    assert!(["also tests", "also docs"].iter().all(|words| world.model.last_request().contains(words)));
+    assert_eq!(wait(&mut other, &job).ok().text(), "heard");
 }
 
 #[test]
