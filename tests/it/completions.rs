@@ -12,7 +12,6 @@ fn every_shell_gets_the_options() {
     }
 }
 
-#[cfg(unix)]
 #[test]
 fn bash_completes_a_client() {
     let script = r#"eval "$("$0" completions bash)"; set -- $(complete -p codex-link); completer=${*: -2:1}
