@@ -1,7 +1,7 @@
 //! Threads last: across restarts, crashes, servers and programs.
 
 use serde_json::{Value, json};
-use testkit::{Client, Step, World, descendants, wait_until};
+use testkit::{Client, Step, World, wait_until};
 
 use super::{PATCHING_MODEL, ask, command, held, process_below, reply, serve, shell, wait};
 
@@ -240,11 +240,11 @@ fn many_threads_leave_codex_level() {
     let run_threads = |client: &mut Client, count| (0..count).for_each(|_| drop(ask(client, "hi").ok()));
     run_threads(&mut client, 8);
     let codex = process_below(&server, "app-server");
-    let (files, processes) = (codex.open_files(), descendants(server.id).len());
+    let (files, processes) = (codex.open_files(), testkit::descendants(server.id).len());
 
     run_threads(&mut client, 30);
     wait_until("idle threads to be unloaded", || {
-        codex.open_files() <= files + 12 && descendants(server.id).len() <= processes + 4
+        codex.open_files() <= files + 12 && testkit::descendants(server.id).len() <= processes + 4
     });
     reply(&mut client, &first, "still there?").ok();
     assert!(world.model.last_request().contains("heron"));
