@@ -3,8 +3,9 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use super::check::findings;
 use super::check::progress::Waiting;
-use super::check::{findings, until_stopped};
+use super::until_stopped;
 use crate::check::finding::{Finding, Severity};
 use crate::check::review::{Proposal, Standing, propose, record};
 use crate::check::survey::{Examined, Inventory, Survey};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
 
-use super::check::until_stopped;
+use super::until_stopped;
 use super::wrap::configured;
 use crate::codex::config::{Settings, Standing};
 use crate::disk::StateFolder;

@@ -16,6 +16,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::process::stop_requested;
+
 /// The exit status of a command that could not run; 1 is left for "ran, and found something".
 const COULD_NOT_RUN: u8 = 2;
 
@@ -77,7 +79,7 @@ fn run(Cli { command, leading }: Cli) -> anyhow::Result<ExitCode> {
         Command::Completions(arguments) => completions::run(&arguments),
         Command::Token(arguments) => block_on(token::run(arguments)),
         Command::Check(arguments) => check::run(arguments),
-        Command::Guard(guarded) => guard::run(*guarded),
+        Command::Guard(guarded) => block_on(guard::run(*guarded)),
         Command::Log(arguments) => log::run(arguments),
         Command::Lock(arguments) => lock::run(arguments),
         Command::Wrap(arguments) => wrap::wrap(&arguments),
@@ -91,7 +93,18 @@ fn run(Cli { command, leading }: Cli) -> anyhow::Result<ExitCode> {
 fn block_on<T>(command: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(command);
-    // A read of stdin cannot be cancelled, and would hold the exit up.
+    // A read of stdin or a name lookup cannot be cancelled, and would hold the exit up.
     runtime.shutdown_background();
     outcome
+}
+
+/// Runs `work`, unless Ctrl-C comes first. Either way, the servers that it started are gone afterwards.
+fn until_stopped<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    block_on(async {
+        let stop = stop_requested()?;
+        tokio::select! {
+            outcome = work => outcome,
+            () = stop => anyhow::bail!("interrupted"),
+        }
+    })
 }

@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
+use super::check::findings;
 use super::check::progress::Waiting;
-use super::check::{findings, until_stopped};
+use super::until_stopped;
 use crate::check::finding::Severity;
 use crate::check::probe::Guarding;
 use crate::check::review::{Proposal, propose};

@@ -9,12 +9,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use self::progress::Waiting;
+use super::until_stopped;
 use crate::catalog::Catalog;
 use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
 use crate::check::survey::Inventory;
 use crate::codex::config::{CodexCli, Config, ModelTraits};
-use crate::process::{Orphans, stop_requested};
+use crate::process::Orphans;
 use crate::text::{Redactor, preload_tokens, printable};
 
 #[derive(clap::Args)]
@@ -68,21 +69,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(ExitCode::from(u8::from(report.reaches(arguments.fail_on)))),
     }
-}
-
-/// Runs `work`, unless Ctrl-C comes first. Either way, the servers that it started are gone afterwards.
-pub(super) fn until_stopped<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(async {
-        let stop = stop_requested()?;
-        tokio::select! {
-            outcome = work => outcome,
-            () = stop => anyhow::bail!("interrupted"),
-        }
-    });
-    // A name lookup that hangs cannot be cancelled, and must not hold up the exit.
-    runtime.shutdown_background();
-    outcome
 }
 
 async fn check_servers(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
