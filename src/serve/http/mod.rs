@@ -49,10 +49,12 @@ struct Gate {
 
 /// At the first signal, takes no new job and lets the running ones finish. A second stops them.
 pub async fn serve(server: Arc<Server>, listener: TcpListener, options: Options) -> io::Result<()> {
-    let hosts = ["localhost", "127.0.0.1", "::1"].map(str::to_owned).into_iter().chain(options.allowed_hosts);
+    let address = listener.local_addr()?;
+    let hosts = ["localhost", "127.0.0.1", "::1"].map(str::to_owned).into_iter().chain([address.ip().to_string()]);
+    let own_origins = ["localhost", "127.0.0.1", "[::1]"].map(|host| format!("http://{host}:{}", address.port()));
     let config = StreamableHttpServerConfig::default()
-        .with_allowed_hosts(hosts.chain([listener.local_addr()?.ip().to_string()]))
-        .with_allowed_origins(options.allowed_origins)
+        .with_allowed_hosts(hosts.chain(options.allowed_hosts))
+        .with_allowed_origins(own_origins.into_iter().chain(options.allowed_origins))
         .enforce_origin_validation()
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES);

@@ -46,6 +46,8 @@ fn tokens_origins_and_hosts_are_checked() {
         (&named, None, 200),
         (TOKEN, Some(("origin", "https://other.example")), 403),
         (TOKEN, Some(("origin", "https://app.example")), 200),
+        (TOKEN, Some(("origin", server.url.trim_end_matches("/mcp"))), 200),
+        (TOKEN, Some(("origin", "http://localhost:1")), 403),
         (TOKEN, Some(("host", "other.example")), 403),
         (TOKEN, Some(("host", "codex.example")), 200),
     ] {
