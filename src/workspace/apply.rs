@@ -11,6 +11,8 @@ use super::shadow::{Blob, Difference, Shadow};
 use super::{ChangedFile, Hidden};
 use crate::process::{create_link, is_executable, path_from_bytes, set_executable};
 
+/// Always the same name, so that the run after a crash clears away the one that was left.
+const DRAFT: &str = ".codex-link-draft";
 const LINK_MODE: u32 = 0o120_000;
 const EXECUTABLE_MODE: u32 = 0o100_755;
 
@@ -139,29 +141,31 @@ fn holds_only(folder: &Path, files: &BTreeSet<PathBuf>) -> Result<bool> {
 /// Each file is swapped in whole.
 fn put(root: &Path, path: &Path, entry: &Entry) -> Result<()> {
     let folder = path.parent().unwrap_or(root);
-    let mut draft = tempfile::Builder::new();
-    let draft = draft.prefix(".codex-link-");
-    if *entry != Entry::Absent {
-        fs::create_dir_all(folder)?;
-    }
+    let draft = folder.join(DRAFT);
+    let _ = fs::remove_file(&draft);
     match entry {
         Entry::Absent => {
             fs::remove_file(path)?;
             // As git does, and a folder that is not empty simply stays.
             let _ = folder.ancestors().take_while(|above| *above != root).try_for_each(fs::remove_dir);
+            Ok(())
         }
-        Entry::Link(target) => drop(draft.make_in(folder, |draft| create_link(target, draft))?.persist(path)?),
-        Entry::File { bytes, executable } => {
-            let mut draft = draft.make_in(folder, |draft| std::fs::File::create_new(draft))?;
-            draft.write_all(bytes)?;
+        Entry::Link(target) => swap_in(&draft, path, || create_link(target, &draft)),
+        Entry::File { bytes, executable } => swap_in(&draft, path, || {
+            let mut file = fs::File::create_new(&draft)?;
             let model = path.symlink_metadata().ok().filter(std::fs::Metadata::is_file);
-            let mut permissions = model.map_or_else(|| draft.as_file().metadata(), Ok)?.permissions();
+            let mut permissions = model.map_or_else(|| file.metadata(), Ok)?.permissions();
             set_executable(&mut permissions, *executable);
-            draft.as_file().set_permissions(permissions)?;
-            draft.persist(path)?;
-        }
+            file.set_permissions(permissions)?;
+            file.write_all(bytes)
+        }),
     }
-    Ok(())
+}
+
+fn swap_in(draft: &Path, path: &Path, make: impl FnOnce() -> std::io::Result<()>) -> Result<()> {
+    let swapped =
+        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| make()).and_then(|()| fs::rename(draft, path));
+    Ok(swapped.inspect_err(|_| drop(fs::remove_file(draft)))?)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 mod architecture;
 mod check;
 mod completions;
+mod docs;
 mod guard;
 mod install;
 mod log;

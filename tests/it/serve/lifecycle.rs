@@ -1,5 +1,8 @@
 //! Progress, stopping, and leaving nothing behind.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use serde_json::json;
 use testkit::{Client, Process, Step, World, descendants, wait_until};
 
@@ -154,4 +157,22 @@ fn a_frozen_codex_is_replaced_when_its_turn_is_cancelled() {
     reply(&mut client, &cancelled, "again").ok();
     assert!(!codex.is_running());
     gate.wait();
+}
+
+#[test]
+fn a_client_that_stops_reading_holds_up_neither_the_job_nor_the_exit() {
+    let world = World::new();
+    world.model.on("long", [Step::say("x".repeat(39_000))]);
+    let mut server = command(&world, &[]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let lists = (1..100).map(|id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"}));
+    let params = json!({"name": "codex", "arguments": {"prompt": "long"}, "_meta": {"progressToken": 0}});
+    for request in lists.chain([json!({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params})]) {
+        writeln!(server.stdin.as_mut().unwrap(), "{request}").unwrap();
+    }
+    let mut other = serve(&world, &[]);
+    wait_until("the job", || other.call("listSessions", json!({}))["sessions"][0]["jobStatus"] == "completed");
+
+    let started = descendants(server.id());
+    Process::find(server.id()).unwrap().signal("TERM");
+    wait_until("the exit", || server.try_wait().unwrap().is_some() && !started.iter().any(Process::is_running));
 }
