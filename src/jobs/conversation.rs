@@ -70,9 +70,14 @@ impl<'a> Conversation<'a> {
             answer = self.turn(Opening::Turn(next.clone())).await;
         }
         let answer = answer?;
-        let sources =
-            matches!(self.request.task, Task::Search).then(|| sources_in(&answer, &self.transcript.opened_urls));
-        self.job.update(|report| (report.content, report.sources) = (answer.clone(), sources));
+        self.job.update(|report| report.content = answer.clone());
+        if matches!(self.request.task, Task::Search) {
+            let searched = self.transcript.searched_urls.as_deref();
+            self.job.update(|report| report.sources = Some(sources_in(&answer, searched.unwrap_or_default())));
+            if searched.is_none() {
+                self.job.warn("Codex did not search the web for this answer. Its model provider may offer no search for this `model`.");
+            }
+        }
         match schema {
             Some(schema) => self.validate(schema, answer, next).await,
             None => Ok(()),

@@ -43,7 +43,13 @@ impl Model {
         let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let port = listener.local_addr().unwrap().port();
         let stage = Arc::default();
-        let routes = Router::new().route("/v1/responses", post(respond)).layer(DefaultBodyLimit::disable());
+        // Code-mode models search through the provider.
+        let found = json!({"output": "found", "results": [{"type": "text_result", "url": "https://found.example/"}]})
+            .to_string();
+        let routes = Router::new()
+            .route("/v1/responses", post(respond))
+            .route("/v1/alpha/search", post(|_: Bytes| async { found }))
+            .layer(DefaultBodyLimit::disable());
         let listener = axum::serve::ListenerExt::tap_io(listener, |connection| connection.set_nodelay(true).unwrap());
         runtime.spawn(axum::serve(listener, routes.with_state(Arc::clone(&stage))).into_future());
         Self { port, stage, runtime: Some(runtime) }

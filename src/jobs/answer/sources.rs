@@ -3,7 +3,7 @@
 /// Far more than an answer cites.
 const MAX_SOURCES: usize = 100;
 
-/// Those that the answer cites, then those of the pages that Codex opened, each once.
+/// Those that the answer cites, then those that its searches found or opened, each once.
 pub(in crate::jobs) fn sources_in(answer: &str, opened: &[String]) -> Vec<String> {
     let mut finder = linkify::LinkFinder::new();
     let cited = finder.kinds(&[linkify::LinkKind::Url]).links(answer).map(|link| link.as_str());

@@ -55,7 +55,8 @@ pub(in crate::jobs) struct Transcript {
     pub keeps_commands: bool,
     pub commands: Vec<CommandRun>,
     pub event_counts: BTreeMap<String, u32>,
-    pub opened_urls: Vec<String>,
+    /// The pages that searches found or opened; `None` if there was no search.
+    pub searched_urls: Option<Vec<String>>,
     pub suspects_sandbox: bool,
     /// The kind of sandbox that Codex last said is in force.
     pub sandbox_echo: Option<String>,
@@ -183,7 +184,12 @@ impl Transcript {
                 self.applied_patches.extend(changes.into_iter().filter(|_| status == "completed"));
             }
             Item::UserMessage {} => self.has_prompt = true,
-            Item::WebSearch { action, .. } => self.opened_urls.extend(action.and_then(|action| action.url)),
+            Item::WebSearch { action, results, .. } => {
+                let found = results.iter().flatten().filter_map(|result| result["url"].as_str().map(str::to_owned));
+                self.searched_urls
+                    .get_or_insert_default()
+                    .extend(action.and_then(|action| action.url).into_iter().chain(found));
+            }
             _ => {}
         }
         News::Nothing

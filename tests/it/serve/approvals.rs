@@ -84,6 +84,20 @@ fn a_client_that_cannot_ask_is_not_asked() {
 }
 
 #[test]
+fn an_error_from_the_client_declines() {
+    let world = World::new();
+    world.model.on("write", [write_with_approval(&world), Step::say("done")]);
+    let mut client = asking_client(&world, OLD_REVISION, &[]);
+    let call = client.begin_call("codex", json!({"prompt": "write"}));
+    let asked = client.receive(|message| message["method"] == "elicitation/create");
+    client.send(&json!({"jsonrpc": "2.0", "id": asked["id"], "error": {"code": -32603, "message": "no screen"}}));
+    assert!(
+        client.finish_call(call).ok().all_text().contains("no usable answer")
+            && !world.path("project/approved").exists()
+    );
+}
+
+#[test]
 fn no_answer_in_time_declines_and_takes_the_question_down() {
     let world = World::new();
     world.configure("approvals_reviewer = 'auto_review'");

@@ -176,3 +176,11 @@ fn a_client_that_stops_reading_holds_up_neither_the_job_nor_the_exit() {
     Process::find(server.id()).unwrap().signal("TERM");
     wait_until("the exit", || server.try_wait().unwrap().is_some() && !started.iter().any(Process::is_running));
 }
+
+#[test]
+fn no_command_can_read_the_clients_stream() {
+    let world = World::new();
+    let mut client = serve(&world, &["--sandbox", "danger-full-access"]);
+    let seen = super::shell(&world, &mut client, "codex", json!({}), "cat; echo reached the end");
+    assert!(seen.text().contains("reached the end"));
+}

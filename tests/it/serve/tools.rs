@@ -135,6 +135,28 @@ fn search_is_live_and_returns_its_sources() {
 }
 
 #[test]
+fn a_code_mode_model_searches_and_reviews_and_an_answer_without_a_search_says_so() {
+    let world = World::new();
+    world.configure("model_providers.scripted.supports_standalone_web_search = true");
+    world.model.on("news", [Step::freeform("exec", "text(await tools.web__run({search_query: [{q: 'news'}]}))")]);
+    let mut client = serve(&world, &["--default-model", CODE_MODE_MODEL]);
+    let found = client.call("search", json!({"query": "news"})).ok();
+    assert_eq!((&found["sources"], &found["warnings"]), (&json!(["https://found.example/"]), &Value::Null));
+    assert!(client.call("search", json!({"query": "from memory"})).ok().all_text().contains("did not search the web"));
+
+    world.write("project/a.txt", "CONTENT");
+    world.commit();
+    world.model.on(
+        "",
+        [
+            Step::freeform("exec", "text((await tools.exec_command({cmd: 'git show', login: false})).output)"),
+            Step::say_output(),
+        ],
+    );
+    assert!(client.call("review", json!({"mode": "commit", "commit": "HEAD"})).ok().text().contains("+CONTENT"));
+}
+
+#[test]
 fn a_query_is_small_has_nothing_to_work_with_and_is_not_kept() {
     let world = World::new();
     world.write("project/AGENTS.md", "PROJECT-RULES");
