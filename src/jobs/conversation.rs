@@ -107,16 +107,9 @@ impl<'a> Conversation<'a> {
         Ok(())
     }
 
-    async fn turn(&mut self, mut opening: Opening) -> Result<String, Failure> {
+    async fn turn(&mut self, opening: Opening) -> Result<String, Failure> {
         let Self { engine, job, request, thread, events, inbox, transcript } = self;
         job.check_not_stopped()?;
-        if let Opening::Turn(turn) = &mut opening {
-            // Each override costs Codex a few milliseconds, even one that changes nothing.
-            turn.model.take_if(|model| *model == thread.model);
-            turn.effort.take_if(|effort| turn.model.is_none() && thread.effort.as_ref() == Some(effort));
-            thread.model = turn.model.clone().unwrap_or_else(|| thread.model.clone());
-            thread.effort = turn.effort.clone().or(thread.effort.take());
-        }
         Turn { engine, job, thread, events, inbox, transcript, can_ask: request.can_ask }.run(opening).await?;
         self.check_sandbox().await?;
         Ok(self.transcript.take_answer())

@@ -8,18 +8,17 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use super::changes::{self, Watch};
-use super::conversation::Conversation;
-use super::host::Connection;
+use super::conversation::{Conversation, fallback_after};
 use super::isolation;
 use super::job::Inbox;
-use super::limits::{Unreadable, dotted, merge};
+use super::limits::Unreadable;
 use super::report::ReviewDetails;
-use super::thread::{Claimed, Lane, Loaded, Origin, Plan, Setup, Shape, open};
-use super::{Engine, Failure, Job, JobRequest, Kind, Settings, Stage, Task, ThreadChoice, attachments, blocking};
-use crate::codex::Subscription;
-use crate::codex::wire::{ApprovalPolicy, Input, ReviewTarget};
+use super::thread::{Loaded, Origin, Plan, load};
+use super::{Engine, Failure, Job, JobRequest, Kind, Stage, Task, ThreadChoice, attachments, blocking};
+use crate::codex::wire::{Input, ReviewTarget};
 use crate::store::{ThreadRow, now};
 use crate::text::excerpt;
+use crate::workspace;
 
 /// After a stop, the time for the turn and its commands to end and for its changes to be found.
 const WIND_DOWN: Duration = Duration::from_secs(15);
@@ -36,7 +35,7 @@ pub(super) async fn to_the_end(engine: Arc<Engine>, job: Arc<Job>, request: JobR
     let out_of_patience = async {
         if tokio::time::timeout(limit, job.stopped()).await.is_err() {
             let message = format!(
-                "The job timed out after {} ms. A reply continues its thread; a larger `timeout` gives more time.",
+                "The job timed out after {} ms. A larger `timeout` gives more time, and a reply goes on from any `threadId` given here.",
                 limit.as_millis()
             );
             job.stop(Failure::new(Kind::Timeout, message));
@@ -77,7 +76,7 @@ impl Run<'_> {
                 let details = ReviewDetails { mode: scope.name().to_owned(), ..ReviewDetails::default() };
                 self.job.update(|report| report.details.review = Some(details));
                 let (scope, cwd, scratch) =
-                    (scope.clone(), plan.cwd.clone(), self.own_folder(crate::workspace::FOLDER)?);
+                    (scope.clone(), plan.cwd.clone(), self.engine.own_folder(workspace::FOLDER)?);
                 match blocking(move || scope.target(&cwd, &scratch)).await? {
                     Ok(target) => Some(target),
                     Err(nothing) => {
@@ -92,8 +91,7 @@ impl Run<'_> {
         let mut outcome = self.attempt(&mut plan, review.clone()).await;
         // A review takes its model from its thread, so its fallback is a new thread. It has changed nothing.
         if review.is_some()
-            && let Some(fallback) =
-                super::conversation::fallback_after(&outcome, self.engine, self.job, plan.settings.model.as_deref())
+            && let Some(fallback) = fallback_after(&outcome, self.engine, self.job, plan.settings.model.as_deref())
         {
             plan.settings.model = Some(fallback);
             outcome = self.attempt(&mut plan, review).await;
@@ -105,7 +103,7 @@ impl Run<'_> {
     }
 
     async fn attempt(&mut self, plan: &mut Plan, review: Option<ReviewTarget>) -> Result<(), Failure> {
-        let (mut claimed, mut events) = self.load_thread(plan).await?;
+        let (mut claimed, mut events) = load(self.engine, self.job, self.request, plan).await?;
         let thread = &mut *claimed;
         let model = plan.settings.model.get_or_insert_with(|| thread.model.clone()).clone();
         plan.settings.effort = plan.settings.effort.take().or_else(|| thread.effort.clone());
@@ -116,21 +114,7 @@ impl Run<'_> {
         self.job.check_not_stopped()?;
         self.record_thread(plan, thread).await?;
         self.has_thread = true;
-        self.job.update(|report| {
-            report.thread_id = (!thread.shape.text_only).then(|| thread.id.clone());
-            (report.model, report.cwd) =
-                (Some(model.clone()), (!thread.shape.text_only).then(|| cwd.display().to_string()));
-            report.warnings.append(&mut thread.setup.warnings);
-        });
-        self.job.set_stage(Stage::InTurn);
-        // A call that is cancelled gets no result, so this is its only way to learn the id.
-        self.job.set_activity(&if thread.shape.text_only {
-            "Working".to_owned()
-        } else {
-            format!("Working in thread {}", thread.id)
-        });
-        // So that the thread can be found from the job even if this server dies now.
-        drop(self.engine.save(self.job, &self.job.report()));
+        self.announce(thread, &model);
 
         let (engine, job, request) = (&**self.engine, self.job, self.request);
         let mut conversation = Conversation::new(engine, job, request, thread, &mut events, &mut self.inbox);
@@ -150,83 +134,21 @@ impl Run<'_> {
         outcome
     }
 
-    /// Uses the thread as it is loaded if nothing about it has changed, which costs no request at all.
-    async fn load_thread(&self, plan: &mut Plan) -> Result<(Claimed, Subscription), Failure> {
-        let (engine, request) = (self.engine, self.request);
-        let shape = self.shape(plan, self.enter(plan).await?);
-        let current = engine.host.instance().await?;
-        let is_usable = |loaded: &Loaded| loaded.shape == shape && Arc::ptr_eq(&loaded.instance, &current);
-        let mut lane = match plan
-            .lane
-            .take()
-            .map(|lane| Lane::try_map(lane, |slot| slot.as_mut().filter(|loaded| is_usable(loaded))))
-        {
-            Some(Ok(loaded)) => {
-                let events = current.server.subscribe(&loaded.id);
-                loaded.sub_agents.iter().for_each(|sub_agent| events.include(sub_agent));
-                return Ok((loaded, events));
-            }
-            unusable => unusable.and_then(Result::err),
-        };
-        // Codex ignores new settings for a thread that is loaded, and leaving full access on a turn would lose the denials.
-        if let Some(outdated) = lane.as_mut().and_then(|lane| lane.take()) {
-            outdated.unload().await;
-        }
-        let connection = self.connect(&shape.cwd).await?;
-        let mut setup = Setup::new(&shape, &connection, &engine.limits)?;
-        setup.options.model = plan.settings.model.clone();
-        // A review has no turn settings of its own.
-        let review_model = plan.settings.model.as_ref().filter(|_| matches!(request.task, Task::Review(_)));
-        for (key, value) in [("model_reasoning_effort", plan.settings.effort.as_ref()), ("review_model", review_model)]
-        {
-            value.into_iter().for_each(|value| merge(&mut setup.options.config, dotted(key, value.as_str().into())));
-        }
-        let (loaded, events) = open(engine, self.job, connection.instance, &plan.origin, shape, setup).await?;
-        let lane = match lane {
-            Some(lane) => lane,
-            None => engine.lanes.claim(&loaded.id).await,
-        };
-        Ok((Lane::map(lane, |slot| slot.insert(loaded)), events))
-    }
-
-    async fn connect(&self, cwd: &Path) -> Result<Connection, Failure> {
-        let connection = self.engine.host.connect(cwd).await?;
-        if connection.config.needs_login(&connection.account) {
-            return Err(Failure::not_logged_in());
-        }
-        Ok(connection)
-    }
-
-    /// The directory in which the thread really runs.
-    async fn enter(&self, plan: &Plan) -> Result<PathBuf, Failure> {
-        match (&self.request.task, &plan.settings.worktree) {
-            (Task::Query, _) => self.own_folder("empty"),
-            (_, None) => Ok(plan.cwd.clone()),
-            (_, Some(id)) => isolation::enter(self.engine, self.job, &self.request.caller, id, &plan.cwd).await,
-        }
-    }
-
-    fn own_folder(&self, name: &str) -> Result<PathBuf, Failure> {
-        let folder = self.engine.limits.places.state.subfolder(name);
-        folder.map_err(|error| Failure::new(Kind::Storage, error.to_string()))
-    }
-
-    fn shape(&self, plan: &Plan, cwd: PathBuf) -> Shape {
-        let JobRequest { caller, task, can_ask, .. } = self.request;
-        let approval_policy = match (task, plan.settings.approval_policy) {
-            (Task::Agent, Some(named)) => named,
-            (Task::Agent, None) if *can_ask => ApprovalPolicy::OnRequest,
-            _ => ApprovalPolicy::Never,
-        };
-        Shape {
-            caller: caller.clone(),
-            cwd,
-            sandbox: plan.sandbox,
-            approval_policy,
-            text_only: matches!(task, Task::Query),
-            live_search: matches!(task, Task::Search),
-            settings: Settings { model: None, effort: None, ..plan.settings.clone() },
-        }
+    fn announce(&self, thread: &mut Loaded, model: &str) {
+        // A query's thread cannot be continued, and its directory is an empty one of ours.
+        let lasting = (!thread.shape.text_only).then(|| (thread.id.clone(), thread.shape.cwd.display().to_string()));
+        // A call that is cancelled gets no result, so this is its only way to learn the id.
+        let activity =
+            lasting.as_ref().map_or_else(|| "Working".to_owned(), |(id, _)| format!("Working in thread {id}"));
+        self.job.update(|report| {
+            (report.thread_id, report.cwd) = lasting.unzip();
+            report.model = Some(model.to_owned());
+            report.warnings.append(&mut thread.setup.warnings);
+        });
+        self.job.set_stage(Stage::InTurn);
+        self.job.set_activity(&activity);
+        // So that the thread can be found from the job even if this server dies now.
+        drop(self.engine.save(self.job, &self.job.report()));
     }
 
     async fn compose_input(

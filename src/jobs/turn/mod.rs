@@ -14,7 +14,9 @@ use self::transcript::News;
 use super::job::{Inbox, Steer};
 use super::thread::Loaded;
 use super::{Decision, Engine, Failure, Job, Kind};
-use crate::codex::wire::{EndCommands, Input, InterruptTurn, Question, StartReview, StartTurn, SteerTurn, TurnStatus};
+use crate::codex::wire::{
+    EndCommands, Input, InterruptTurn, Question, StartReview, StartTurn, StartedTurn, SteerTurn, TurnStatus,
+};
 use crate::codex::{AppServer, Subscription};
 
 /// An interrupt takes 20 ms. A Codex that ignores one for this long is stuck.
@@ -53,11 +55,11 @@ impl Turn<'_> {
     pub async fn run(mut self, opening: Opening) -> Result<(), Failure> {
         let instance = self.thread.instance.clone();
         let server = &instance.server;
-        let started = match &opening {
-            Opening::Turn(turn) => server.request(turn).await,
-            Opening::Review(review) => server.request(review).await,
+        let started = match opening {
+            Opening::Turn(turn) => self.start(server, turn).await?,
+            Opening::Review(review) => server.request(&review).await?,
         };
-        self.transcript.begin_turn(started?.turn.id);
+        self.transcript.begin_turn(started.turn.id);
         let mut pending = Vec::new();
         let outcome = self.follow(server, &mut pending).await;
         for unanswered in pending {
@@ -73,6 +75,19 @@ impl Turn<'_> {
         }
         self.thread.tokens = self.transcript.lifetime_tokens;
         outcome
+    }
+
+    /// Leaves out the overrides that change nothing: each costs Codex a few milliseconds.
+    async fn start(&mut self, server: &AppServer, mut turn: StartTurn) -> Result<StartedTurn, Failure> {
+        let thread = &mut *self.thread;
+        turn.model.take_if(|model| *model == thread.model);
+        turn.effort.take_if(|effort| turn.model.is_none() && thread.effort.as_ref() == Some(effort));
+        let started = server.request(&turn).await?;
+        if let Some(model) = turn.model {
+            thread.model = model;
+        }
+        thread.effort = turn.effort.or(thread.effort.take());
+        Ok(started)
     }
 
     /// An interrupt ends no command, and Codex overlooks one that is just starting, so this is asked more than once.
