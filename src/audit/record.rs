@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::text::{Redactor, excerpt, head};
+use crate::text::{MASK, Redactor, excerpt, head};
 
 const FORMAT_VERSION: u32 = 1;
 /// Shows what was asked without copying whole documents into the trail.
@@ -106,6 +106,7 @@ impl Record {
 
     /// Masks the arguments, then shortens them: long strings first, so that every name still shows.
     pub fn set_input(&mut self, mut arguments: Value, redactor: &Redactor) {
+        hide_passwords(&mut arguments);
         if least_bytes(&arguments) > MAX_INPUT_BYTES {
             shorten_strings("", &mut arguments, redactor);
         }
@@ -159,6 +160,24 @@ fn least_bytes(value: &Value) -> usize {
             members.iter().map(|(key, item)| key.len() + least_bytes(item) + 4).sum::<usize>() + 1
         }
         Value::Null | Value::Bool(_) | Value::Number(_) => 4,
+    }
+}
+
+/// A password has no shape. In a result its name is not enough to mask it; here masking too much does no harm.
+fn hide_passwords(value: &mut Value) {
+    const ENDINGS: [&str; 7] = ["password", "passwd", "passphrase", "secret", "apikey", "api_key", "authorization"];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(hide_passwords),
+        Value::Object(members) => {
+            for (name, member) in members {
+                let name = name.to_ascii_lowercase();
+                if (member.is_string() || member.is_number()) && ENDINGS.iter().any(|ending| name.ends_with(ending)) {
+                    *member = MASK.into();
+                }
+                hide_passwords(member);
+            }
+        }
+        _ => {}
     }
 }
 

@@ -106,3 +106,11 @@ fn a_call_is_attributed_from_its_meta() {
     let found = [record.trace_id, record.thread_id, record.turn_id, record.phase].map(Option::unwrap);
     assert_eq!(found, [&"a".repeat(32), "t1", "u1", "plan"]);
 }
+
+#[test]
+fn an_argument_that_is_called_a_password_is_never_stored() {
+    let mut record = call("create_user");
+    let user = |password: &str| json!({"users": [{"newPassword": password, "key": "OPS-12", "secret": true}]});
+    record.set_input(user("correct horse"), &Redactor::new([""; 0]));
+    assert_eq!(record.input, Some(user("[REDACTED]")));
+}

@@ -64,6 +64,9 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
 
+    if !arguments.dry_run {
+        plans.iter().try_for_each(Wrapping::ensure_writable).context("nothing was written")?;
+    }
     let steps = || plans.iter().zip(&proposals);
     let lines = steps().map(|(plan, proposal)| plan.lines(proposal.catalog));
     for ((plan, proposal), lines) in steps().zip(lines.collect::<anyhow::Result<Vec<_>>>()?) {
@@ -74,7 +77,9 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         }
         writeln!(out, "{}", printable(&survey.redactor.mask(&summary(plan, proposal, &lines, arguments.dry_run))))?;
         if plan.program_is_missing {
-            eprintln!("warning: a project's entry runs `codex-link` from PATH, and it is not on yours\n");
+            eprintln!(
+                "warning: a project's entry runs `codex-link` from PATH, and it is not on the one that this entry gets\n"
+            );
         }
     }
     writeln!(

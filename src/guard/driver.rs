@@ -5,6 +5,7 @@ use std::io;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use futures::StreamExt;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::sleep_until;
@@ -19,8 +20,10 @@ use crate::process::{own_input, own_output, stop_requested};
 use crate::rpc::{Frame, read_lines};
 use crate::upstream::{self, Connection, MAX_FRAME_BYTES};
 
-/// Frames that the client has not read yet. Past this the server is made to wait.
-const BACKLOG: usize = 16;
+/// Of frames that the client has not read yet. Past this the server is made to wait.
+const BACKLOG_BYTES: usize = 1 << 20;
+/// Only our own answers can pile up past the backlog and one largest frame: the client goes on asking and reads nothing.
+const MAX_UNREAD_BYTES: usize = 2 * MAX_FRAME_BYTES;
 /// How long open calls may still finish after the client's input has ended.
 const LAST_CALLS: Duration = Duration::from_secs(2);
 /// Long enough for a server to flush its logs, short enough that quitting feels immediate.
@@ -36,24 +39,31 @@ pub(super) struct Driver<'a> {
 #[derive(Default)]
 struct Wires {
     server: Option<Connection>,
-    unsent: VecDeque<Chain<Bytes, &'static [u8]>>,
+    unsent: Unsent,
+}
+
+/// Lines for the client, each with its whole length.
+#[derive(Default)]
+struct Unsent {
+    lines: VecDeque<(Chain<Bytes, &'static [u8]>, usize)>,
+    bytes: usize,
 }
 
 impl Driver<'_> {
     /// Returns when the client has gone or we are told to stop, with the server ended.
-    pub(super) async fn run(mut self) -> io::Result<()> {
+    pub(super) async fn run(mut self) -> anyhow::Result<()> {
         let (mut input, mut output) = (read_lines(own_input(), MAX_FRAME_BYTES), own_output());
         let (mut stop, mut timer) = (pin!(stop_requested()?), pin!(sleep_until(Instant::now().into())));
         let (mut wires, mut closing_at) = (Wires::default(), None);
         self.perform(&mut wires);
-        while closing_at.is_none() || self.relay.is_busy() || !wires.unsent.is_empty() {
+        while (closing_at.is_none() || self.relay.is_busy() || wires.unsent.bytes > 0) && !wires.unsent.overflows() {
             let alarm = self.relay.alarm().into_iter().chain(closing_at).min();
             if let Some(alarm) = alarm.filter(|alarm| timer.deadline() != (*alarm).into()) {
                 timer.as_mut().reset(alarm.into());
             }
-            let has_room = wires.unsent.len() < BACKLOG;
+            let has_room = wires.unsent.bytes < BACKLOG_BYTES;
             let event = tokio::select! {
-                written = write_next(&mut output, &mut wires.unsent) => match written {
+                written = wires.unsent.write_next(&mut output) => match written {
                     Ok(()) => continue,
                     Err(_) => break,
                 },
@@ -79,13 +89,18 @@ impl Driver<'_> {
         if let Some(server) = wires.server {
             server.close(EXIT_GRACE).await;
         }
+        let mebibytes = MAX_UNREAD_BYTES >> 20;
+        ensure!(
+            !wires.unsent.overflows(),
+            "the client has stopped reading, and {mebibytes} MiB of answers wait for it"
+        );
         Ok(())
     }
 
     fn perform(&mut self, wires: &mut Wires) {
         while let Some(effect) = self.relay.next_effect() {
             match effect {
-                Effect::ToClient(frame) => wires.unsent.push_back(frame.chain(b"\n")),
+                Effect::ToClient(frame) => wires.unsent.push(frame),
                 Effect::ToServer(frame) => wires.server.iter().for_each(|server| server.send(frame.clone())),
                 Effect::Start => match self.launcher.connect() {
                     Ok(server) => wires.server = Some(server),
@@ -122,13 +137,26 @@ impl Driver<'_> {
     }
 }
 
-/// Safe to cancel: the frame at the front remembers how much of it has gone.
-async fn write_next(output: &mut (impl AsyncWrite + Unpin), unsent: &mut VecDeque<impl Buf>) -> io::Result<()> {
-    let Some(frame) = unsent.front_mut() else { return std::future::pending().await };
-    output.write_all_buf(frame).await?;
-    output.flush().await?;
-    unsent.pop_front();
-    Ok(())
+impl Unsent {
+    fn push(&mut self, frame: Bytes) {
+        let length = frame.len() + 1;
+        self.bytes += length;
+        self.lines.push_back((frame.chain(b"\n"), length));
+    }
+
+    fn overflows(&self) -> bool {
+        self.bytes > MAX_UNREAD_BYTES
+    }
+
+    /// Safe to cancel: the line at the front remembers how much of it has gone.
+    async fn write_next(&mut self, output: &mut (impl AsyncWrite + Unpin)) -> io::Result<()> {
+        let Some((line, length)) = self.lines.front_mut() else { return std::future::pending().await };
+        output.write_all_buf(line).await?;
+        output.flush().await?;
+        self.bytes -= *length;
+        self.lines.pop_front();
+        Ok(())
+    }
 }
 
 async fn receive(server: &mut Option<Connection>) -> upstream::Event {

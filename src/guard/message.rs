@@ -2,13 +2,12 @@
 
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::sync::LazyLock;
 
-use regex::bytes::Regex;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
 use super::json::{self, Object};
+use crate::rpc::salvage_id;
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
@@ -19,6 +18,9 @@ pub const INTERNAL_ERROR: i64 = -32603;
 pub const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
 pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
 pub const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+
+/// All the members that JSON-RPC defines.
+pub const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
 
 pub struct Message<'a> {
     pub members: Object<'a>,
@@ -32,13 +34,17 @@ impl<'a> Message<'a> {
         let text = str::from_utf8(frame).ok()?.trim_start_matches('\u{feff}');
         let members = json::is_valid(text).then(|| Object::parse_strictly(text))??;
         let (id, method) = (members.get("id").map(Id::parse), members.text("method"));
-        let sound = !matches!(id, Some(None)) && method.is_some() == members.get("method").is_some();
+        let is_answer = members.get("result").or(members.get("error")).is_some();
+        let sound = !matches!(id, Some(None))
+            && members.get("method").is_none_or(|_| method.is_some() && !is_answer)
+            && !members.misspells(&ENVELOPE);
         sound.then(|| Self { members, id: id.flatten(), method })
     }
 
     /// Empty where there are none, and `None` where they cannot be read.
     pub fn params(&self) -> Option<Object<'a>> {
-        self.members.get("params").map_or(Some(Object::default()), Object::parse_strictly)
+        let params = self.members.get("params").map_or(Some(Object::default()), Object::parse_strictly);
+        params.filter(|params| !params.misspells(&["name", "arguments"]))
     }
 
     /// The request that a `notifications/cancelled` names.
@@ -74,16 +80,8 @@ impl Id {
         Self(format!("\"codex-link-{}\"", uuid::Uuid::new_v4().simple()))
     }
 
-    /// The id of a message that cannot be read whole, if it comes before the body or ends the message.
     pub fn salvage(frame: &[u8]) -> Option<Self> {
-        static ID: LazyLock<Regex> = LazyLock::new(|| {
-            let id = r#""id"\s*:\s*(-?\d+|"[^"\\]*")\s*"#;
-            let pattern =
-                format!(r#"(?-u)^[^{{\[]*\{{[^{{\[]*?{id}[,}}]|[\]}}][^{{}}\[\]]*{id}(?:,[^{{}}\[\]]*)?\}}\s*$"#);
-            Regex::new(&pattern).expect("the pattern is fixed")
-        });
-        let found = ID.captures(frame)?;
-        Self::parse(str::from_utf8(found.get(1).or(found.get(2))?.as_bytes()).ok()?)
+        Self::of(&salvage_id(frame)?)
     }
 
     pub fn as_json(&self) -> &str {
@@ -121,20 +119,4 @@ pub fn tool_result(texts: &[&str], is_error: bool, new_style: bool) -> Value {
         result["resultType"] = "complete".into();
     }
     result
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_the_id_of_the_message_itself_is_salvaged() {
-        let found = [
-            r#"{"jsonrpc": "2.0", "id": 7, "result": {"id": 8, "te"#,
-            r#"ready!{"result":{"id":8},"jsonrpc":"2.0","id":"a"}"#,
-            r#"{"result":{"id":8,"rows":[{"id":9}"#,
-        ]
-        .map(|frame| Id::salvage(frame.as_bytes()).map(|id| id.0));
-        assert_eq!(found, [Some("7".to_owned()), Some("\"a\"".to_owned()), None]);
-    }
 }

@@ -17,6 +17,8 @@ pub const FOR_HTTP: [&str; 8] =
     ["HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy"];
 /// Where `wrap` puts an OAuth client's secret, since other users can read a command line.
 pub const CLIENT_SECRET_VARIABLE: &str = "CODEX_LINK_OAUTH_CLIENT_SECRET";
+/// Followed by a number, where `wrap` puts the value of a literal header, for the same reason.
+pub const HEADER_VARIABLE_PREFIX: &str = "CODEX_LINK_HEADER_";
 /// The folder, inside the state folder, in which `wrap` keeps copies of the files that it rewrote.
 pub const RECEIPTS_FOLDER: &str = "wrapped";
 

@@ -17,7 +17,7 @@ use std::path::Path;
 use anyhow::Context;
 
 pub use accept::{Accepted, key, quoted};
-pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, RECEIPTS_FOLDER};
+pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX, RECEIPTS_FOLDER};
 pub use rules::{ArgumentRule, Limits, Verdict};
 pub use tier::{Action, Sandbox, Tier};
 

@@ -91,38 +91,53 @@ impl ToolRule {
 
 impl Verdict<'_> {
     pub fn broken_by(&self, arguments: &Value) -> Option<&ArgumentRule> {
-        self.deny_if
-            .iter()
-            .copied()
-            .find(|rule| rule.finds(&mut String::from("."), arguments, &|text| rule.pattern.is_match(text)))
+        self.deny_if.iter().copied().find(|rule| rule.finds(&mut String::from("."), arguments, Search::Match))
     }
 
-    /// Whether any of these arguments is one that a `deny_if` names.
+    /// Whether any of these arguments is one that a `deny_if` looks into.
     pub fn reads(&self, arguments: &Value) -> bool {
-        self.deny_if.iter().any(|rule| rule.finds(&mut String::from("."), arguments, &|_| true))
+        self.deny_if.iter().any(|rule| rule.finds(&mut String::from("."), arguments, Search::Anything))
     }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Search {
+    Anything,
+    Match,
+    /// Inside JSON that came as a string. No server decodes a second time.
+    MatchDecoded,
 }
 
 impl ArgumentRule {
     /// The name counts at any depth and in any case, because some servers read their arguments that loosely.
-    fn finds(&self, path: &mut String, value: &Value, is_match: &dyn Fn(&str) -> bool) -> bool {
-        let applies = |path: &str| self.argument == "*" || path.contains(&format!(".{}.", fold(&self.argument)));
+    fn finds(&self, path: &mut String, value: &Value, search: Search) -> bool {
+        let wanted = format!(".{}.", fold(&self.argument));
+        let applies = self.argument == "*" || path.contains(&wanted);
+        let is_match = |text: &str| search == Search::Anything || self.pattern.is_match(text);
         match value {
             Value::Null => false,
-            Value::String(text) => applies(path) && is_match(text),
-            Value::Bool(_) | Value::Number(_) => applies(path) && is_match(&value.to_string()),
+            Value::String(text) if applies && is_match(text) => true,
+            // Models often send an object or a list as a string, and FastMCP servers decode it.
+            Value::String(text) => {
+                let leads_there = || wanted.match_indices('.').skip(1).any(|(at, _)| path.ends_with(&wanted[..=at]));
+                search != Search::MatchDecoded
+                    && (applies || leads_there())
+                    && (search == Search::Anything
+                        || serde_json::from_str(text).is_ok_and(|inner| self.finds(path, &inner, Search::MatchDecoded)))
+            }
+            Value::Bool(_) | Value::Number(_) => applies && is_match(&value.to_string()),
             Value::Array(items) => {
                 // A command is often given as a list of words.
                 let words = || items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
-                items.iter().any(|item| self.finds(path, item, is_match))
-                    || (items.len() > 1 && items[0].is_string() && applies(path) && is_match(&words()))
+                items.iter().any(|item| self.finds(path, item, search))
+                    || (items.len() > 1 && items[0].is_string() && applies && is_match(&words()))
             }
             Value::Object(members) => {
-                let inside = applies(path) && path != ".";
+                let inside = applies && path != ".";
                 members.iter().any(|(name, member)| {
                     let length = path.len();
                     path.extend([&fold(name), "."]);
-                    let broken = (inside && is_match(name)) || self.finds(path, member, is_match);
+                    let broken = (inside && is_match(name)) || self.finds(path, member, search);
                     path.truncate(length);
                     broken
                 })

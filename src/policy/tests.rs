@@ -51,9 +51,12 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"sql": ["drop", "table"]}),
         json!({"batch": [{"sql": {"text": "drop table t"}}]}),
         json!({"options": {"force": true}}),
+        json!({"options": r#"{"force": true}"#}),
+        json!({"sql": r#"["drop", "table"]"#}),
     ] {
-        assert!(verdict.broken_by(&arguments).is_some(), "{arguments}");
+        assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments).is_some(), "{arguments}");
     }
+    assert!(verdict.broken_by(&json!({"file_content": r#"{"sql": "drop table"}"#})).is_none());
     assert!(verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true})).is_none());
 }
 

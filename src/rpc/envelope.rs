@@ -1,7 +1,9 @@
 //! The outside of a JSON-RPC message. What is inside stays raw until someone needs it.
 
-use serde::de::{IgnoredAny, MapAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use std::sync::LazyLock;
+
+use regex::bytes::Regex;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -35,32 +37,27 @@ pub struct ErrorObject {
     pub data: Option<Value>,
 }
 
-/// The id of a message that is cut off or broken further on, if it comes before that.
-pub fn leading_id(start: &[u8]) -> Option<Value> {
-    struct Seek<'a>(&'a mut Option<Value>);
-
-    impl<'de> Visitor<'de> for Seek<'_> {
-        type Value = ();
-
-        fn expecting(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-            out.write_str("an object")
-        }
-
-        fn visit_map<M: MapAccess<'de>>(self, mut members: M) -> Result<(), M::Error> {
-            while members.next_key::<String>()?.is_some_and(|key| key != "id") {
-                members.next_value::<IgnoredAny>()?;
-            }
-            let id = members.next_value()?;
+/// The id of a message that no parser would take: one that is cut off, broken, or glued to a banner. A batch has none.
+pub fn salvage_id(frame: &[u8]) -> Option<Value> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let string = r#""(?:[^"\\]|\\.)*"?"#;
+        Regex::new(&format!(r#"(?s-u)"id"\s*:\s*(-?\d+|{string})|{string}|[\[\]{{}}]"#)).expect("the pattern is fixed")
+    });
+    let (banner, message) = frame.split_at(memchr::memchr(b'{', frame)?);
+    let mut depth = usize::from(banner.trim_ascii_end().ends_with(b"["));
+    for token in TOKEN.captures_iter(message) {
+        match (&token[0], token.get(1)) {
+            (b"{" | b"[", _) => depth += 1,
+            (b"}" | b"]", _) => depth = depth.checked_sub(1).filter(|depth| *depth > 0)?,
             // A number at the very end may have lost digits.
-            members.next_key::<IgnoredAny>()?;
-            *self.0 = Some(id);
-            Ok(())
+            (_, Some(id)) if depth == 1 => {
+                message[id.end()..].trim_ascii_start().first().filter(|next| b",}".contains(next))?;
+                return serde_json::from_slice(id.as_bytes()).ok();
+            }
+            _ => {}
         }
     }
-
-    let mut id = None;
-    let _ = serde_json::Deserializer::from_slice(start).deserialize_map(Seek(&mut id));
-    id
+    None
 }
 
 #[cfg(test)]
@@ -69,9 +66,16 @@ mod tests {
 
     #[test]
     fn only_the_messages_own_whole_id_is_salvaged() {
-        assert_eq!(leading_id(br#"{"params":{"id":1},"id":"a","method":"cut of"#), Some("a".into()));
-        assert_eq!(leading_id(br#"{"params":"\ud800","id":7}"#), Some(7.into()));
-        assert_eq!(leading_id(br#"{"id":12"#), None);
-        assert_eq!(leading_id(br#"{"params":{"id":1}}"#), None);
+        for (frame, id) in [
+            (r#"{"params":{"id":1},"id":"a","method":"cut of"#, Some("a".into())),
+            (r#"{"params":"\ud800 \"id\":1,","id":7}"#, Some(7.into())),
+            (r#"[info] ready!{"result":{"id":8,"n":NaN}, "id" : 7 }"#, Some(7.into())),
+            (r#"{"id":12"#, None),
+            (r#"{"params":{"id":1}}"#, None),
+            (r#"{"result":{"rows":[],"id":9}"#, None),
+            (r#"[{"id":1}]"#, None),
+        ] {
+            assert_eq!(salvage_id(frame.as_bytes()), id, "{frame}");
+        }
     }
 }

@@ -3,5 +3,5 @@
 mod envelope;
 mod lines;
 
-pub use envelope::{Envelope, ErrorObject, METHOD_NOT_FOUND, leading_id};
+pub use envelope::{Envelope, ErrorObject, METHOD_NOT_FOUND, salvage_id};
 pub use lines::{Frame, LineCodec, read_lines};

@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 use super::handler::Handler;
 use super::{MAX_MESSAGE_BYTES, Server, line_ends};
 use crate::process::{own_input, own_output, stop_requested};
-use crate::rpc::{Envelope, Frame, LineCodec, leading_id, read_lines};
+use crate::rpc::{Envelope, Frame, LineCodec, read_lines, salvage_id};
 
 /// For answers that were all but ready when the client closed our input.
 const LAST_ANSWERS_WAIT: std::time::Duration = std::time::Duration::from_millis(500);
@@ -81,7 +81,7 @@ impl Transport<RoleServer> for Lines {
 /// An error comes with the answer that it deserves, if any.
 fn decode(frame: &Frame) -> Result<ClientJsonRpcMessage, Option<Box<ServerJsonRpcMessage>>> {
     let refuse = |error, start: &[u8]| {
-        let id = leading_id(start).and_then(|id| serde_json::from_value(id).ok());
+        let id = salvage_id(start).and_then(|id| serde_json::from_value(id).ok());
         Some(Box::new(ServerJsonRpcMessage::error(error, id)))
     };
     let line = match frame {

@@ -1,8 +1,11 @@
 //! The raw connection, against the scripted server on both transports.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use codex_link::upstream::{Bearer, Connection, Endpoint, Event, HttpError, Session, SessionError};
 use futures::future::BoxFuture;
 use serde_json::{Value, json};
@@ -99,9 +102,41 @@ async fn a_refused_token_and_an_expired_session_are_replaced() {
         .unwrap();
 
     call(&connection, 10, json!({"text": "again"}));
+    assert!(next_text(&mut connection).await.contains("tools/list_changed"));
     assert!(next_text(&mut connection).await.contains("again"));
     connection.close(PATIENCE).await;
     let log = scripted_log(log.path());
     let count = |field: &str, value: &str| log.iter().filter(|entry| entry[field] == value).count();
     assert_eq!([count("method", "initialize"), count("method", "tools/call"), count("http", "DELETE")], [2, 1, 2]);
+}
+
+/// Its first call is refused for want of a session. Any later one is taken on, and then lost together with the session.
+#[tokio::test]
+async fn a_call_is_sent_again_only_if_the_server_never_took_it() {
+    static CALLS: AtomicUsize = AtomicUsize::new(0);
+    async fn post(body: String) -> axum::response::Response {
+        let message: Value = serde_json::from_str(&body).unwrap();
+        let result = json!({"protocolVersion": "2025-06-18", "serverInfo": {"name": "s", "version": "1"}});
+        let greeting = json!({"jsonrpc": "2.0", "id": message["id"], "result": result}).to_string();
+        match message["method"].as_str().unwrap() {
+            "initialize" => ([("mcp-session-id", "1"), ("content-type", "application/json")], greeting).into_response(),
+            "tools/call" => match CALLS.fetch_add(1, Ordering::Relaxed) {
+                0 => (StatusCode::BAD_REQUEST, "Bad Request: No valid session ID provided").into_response(),
+                _ => ([("content-type", "text/event-stream")], "id: 1\nretry: 0\ndata:\n\n").into_response(),
+            },
+            _ => StatusCode::ACCEPTED.into_response(),
+        }
+    }
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap()).parse().unwrap();
+    let routes = axum::Router::new().route("/", axum::routing::post(post).get(async || StatusCode::NOT_FOUND));
+    tokio::spawn(axum::serve(listener, routes).into_future());
+    let mut connection = Connection::http(Endpoint { url, headers: Default::default(), bearer: None });
+    Session::new(&mut connection).initialize().await.unwrap();
+
+    for (id, calls) in [(10, 2), (11, 3)] {
+        call(&connection, id, json!({}));
+        while !matches!(next(&mut connection).await, Event::Failed { .. }) {}
+        assert_eq!(CALLS.load(Ordering::Relaxed), calls);
+    }
 }

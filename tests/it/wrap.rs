@@ -202,3 +202,15 @@ fn check_probes_a_server_in_its_sandbox() {
     world.write("home/.codex/codex-link.toml", policy.replace("\"read-only\"", "\"workspace-write\""));
     assert_eq!(findings(&world), [""; 0]);
 }
+
+#[test]
+fn nothing_is_written_while_the_state_folder_or_the_lock_cannot_be_used() {
+    for (obstacle, why) in [("home/.codex-link", "a writable folder"), ("home/.codex/codex-link.lock", "damaged")] {
+        let world = with_config(&format!("[mcp_servers.a]\n{}", scripted_entry(&json!({}))));
+        let before = world.read(CONFIG);
+        world.write(obstacle, "<<<<<<< HEAD");
+        let said = complaint(world.command(BINARY).args(["wrap", "a"]));
+        assert!(said.contains(why), "{said}");
+        assert!(world.read(CONFIG) == before && !world.path("home/.codex/codex-link.toml").exists());
+    }
+}

@@ -53,6 +53,11 @@ struct Trail<'a> {
 }
 
 pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
+    let shapes_list = arguments.follow || arguments.last.is_some();
+    anyhow::ensure!(
+        !(shapes_list && arguments.view.is_some()),
+        "`--follow` and `--last` are only for the list of calls"
+    );
     if let Some(View::Replay { id }) = &arguments.view {
         arguments.filter.thread = Some(id.clone());
     }

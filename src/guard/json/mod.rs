@@ -32,6 +32,15 @@ impl<'a> Object<'a> {
         (!(0..object.0.len()).any(repeats)).then_some(object)
     }
 
+    /// Whether one of `names` is there in another case. We would overlook it, and Go's JSON reader would not.
+    pub fn misspells(&self, names: &[&str]) -> bool {
+        let folds_to = |found: &str, name: &str| {
+            found.chars().flat_map(char::to_uppercase).eq(name.chars().map(|letter| letter.to_ascii_uppercase()))
+        };
+        let mut unknown = self.0.iter().filter(|(found, _)| !names.contains(&&**found));
+        unknown.any(|(found, _)| names.iter().any(|name| folds_to(found, name)))
+    }
+
     /// Null is the same as absent.
     pub fn get(&self, name: &str) -> Option<&'a str> {
         self.0.iter().find(|(found, _)| found == name).map(|(_, value)| *value).filter(|value| *value != "null")

@@ -12,7 +12,7 @@ use crate::guard::json::Object;
 use crate::guard::message::{self, Id, Message};
 
 /// Nobody is there, and a yes that came later would be for a call that its caller has forgotten.
-const ANSWER_LIMIT: Duration = Duration::from_secs(600);
+pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(600);
 /// A client need never repeat a call, so the oldest make way.
 const MAX_SUSPENDED: usize = 256;
 /// The name of our question among a result's `inputRequests`.
@@ -102,6 +102,15 @@ impl Relay {
         let (id, request) = self.asking.extract_if(|_, request| request.id == *call_id).next()?;
         self.reply(message::cancellation(&id, "the call was cancelled"));
         Some(request)
+    }
+
+    /// When the clocks run again at the latest, if a person has one of the server's questions. Nobody need ever answer it.
+    pub(super) fn pause_end(&mut self) -> Option<Instant> {
+        let now = self.now;
+        let asked = self.questions.values_mut().map(|question| &mut question.with_a_person);
+        let forgotten: Vec<_> = asked.filter_map(|since| since.take_if(|since| *since + ANSWER_LIMIT <= now)).collect();
+        forgotten.into_iter().for_each(|since| self.give_time_back(since));
+        self.questions.values().filter_map(|question| Some(question.with_a_person? + ANSWER_LIMIT)).min()
     }
 
     pub(super) fn expire_questions(&mut self) {

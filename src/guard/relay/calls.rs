@@ -1,7 +1,7 @@
 //! A tool call's way through the rules, and its record.
 
 use std::borrow::Cow;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tokio_util::bytes::Bytes;
@@ -114,6 +114,17 @@ impl Relay {
         let timeout = request.call().and_then(|call| call.limits.timeout);
         request.deadline = timeout.and_then(|timeout| self.wake_at(self.now + timeout));
         self.dispatch(request);
+    }
+
+    /// A person had a question from `since` until now. A call that began meanwhile gets no more than its whole limit.
+    pub(super) fn give_time_back(&mut self, since: Instant) {
+        for request in self.sent.values_mut() {
+            let limit = request.call().and_then(|call| call.limits.timeout);
+            let extended =
+                |(deadline, limit): (Instant, Duration)| (deadline + (self.now - since)).min(self.now + limit);
+            request.deadline = request.deadline.zip(limit).map(extended);
+        }
+        self.wake_at(self.now);
     }
 
     /// The server is ready and verified. Nobody is asked about a call that the lock would stop anyway.

@@ -25,7 +25,8 @@ impl Relay {
         };
         let Some(message) = Message::parse(&frame) else {
             let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&frame).is_ok();
-            let why = "a message must be one JSON object in UTF-8 with no repeated key; a batch is not accepted";
+            let why =
+                "a message must be one JSON object in UTF-8 with no repeated or miscased key; a batch is not accepted";
             return self.reject(Id::salvage(&frame).as_ref(), if is_json { INVALID_REQUEST } else { PARSE_ERROR }, why);
         };
         match (message.method.as_deref(), message.id.clone()) {
@@ -51,7 +52,11 @@ impl Relay {
             return self.dispatch(request);
         }
         let Some(params) = message.params() else {
-            return self.reject(Some(&request.id), INVALID_PARAMS, "`params` must be an object with no repeated key");
+            return self.reject(
+                Some(&request.id),
+                INVALID_PARAMS,
+                "`params` must be an object with no repeated or miscased key",
+            );
         };
         let meta = params.value("_meta");
         request.new_style = method != "initialize" && meta.get(REVISION_KEY).is_some();

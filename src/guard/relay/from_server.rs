@@ -4,18 +4,21 @@ use std::borrow::Cow;
 
 use tokio_util::bytes::Bytes;
 
+use super::asking::ANSWER_LIMIT;
 use super::from_client::MAX_OPEN_REQUESTS;
 use super::{Failure, Kind, Question, Relay, Request};
 use crate::guard::budget::pager_definition;
 use crate::guard::json::{self, Object};
 use crate::guard::mask::mask;
-use crate::guard::message::{self, INTERNAL_ERROR, Id, Message};
+use crate::guard::message::{self, ENVELOPE, INTERNAL_ERROR, Id, Message};
 use crate::policy::{Action, PAGER_TOOL, ServerPolicy};
 use crate::rpc::Frame;
 use crate::text::excerpt;
 use crate::upstream::MAX_FRAME_BYTES;
 
 const STRAY_CHARS: usize = 200;
+/// A server that logs to its output must not fill our stderr, which the client may never read.
+const MAX_STRAYS_SHOWN: usize = 20;
 
 /// What a rule makes of a result: nothing, another result, or a refusal to pass what it could not read.
 pub(super) enum Edit {
@@ -32,6 +35,9 @@ impl Relay {
             Frame::TooLong { head } => return self.oversized(&head),
         };
         let Some(message) = Message::parse(&frame) else { return self.unreadable(&frame) };
+        if let Some(trimmed) = self.without_extras(&message) {
+            return self.read_server(Frame::Line(trimmed));
+        }
         match (message.method.as_deref(), &message.id) {
             (Some(method), Some(id)) => self.server_request(id, method, &message, &frame),
             (Some(method), None) => self.server_notification(method, &message, &frame),
@@ -45,11 +51,25 @@ impl Relay {
         }
     }
 
+    /// Drops what would pass unexamined: a result beside an error, or a member outside the envelope that holds a secret.
+    fn without_extras(&self, message: &Message) -> Option<Bytes> {
+        let is_extra = |(name, json): &(Cow<str>, &str)| match &**name {
+            "result" => *json != "null" && message.members.get("error").is_some(),
+            name => !ENVELOPE.contains(&name) && matches!(mask(json, &self.rules.results, None), Cow::Owned(_)),
+        };
+        let members = &message.members.0;
+        let kept = || Object(members.iter().filter(|member| !is_extra(member)).cloned().collect());
+        members.iter().any(is_extra).then(|| kept().to_string().into())
+    }
+
     fn server_request(&mut self, id: &Id, method: &str, message: &Message, frame: &Bytes) {
         if self.questions.len() >= MAX_OPEN_REQUESTS {
             return self.send(message::error(Some(id), INTERNAL_ERROR, "codex-link guard: too many open requests"));
         }
         let with_a_person = (method == "elicitation/create").then_some(self.now);
+        if with_a_person.is_some() {
+            self.wake_at(self.now + ANSWER_LIMIT);
+        }
         // A restarted server counts from the start again, while the client may still hold the old question.
         let known_as = if self.questions.contains_key(id) { Id::fresh() } else { id.clone() };
         let frame = self.masked(message, frame, with_a_person.map(|_| "url"));
@@ -78,16 +98,12 @@ impl Relay {
     /// Returns the server's id for it. The time that a person took is given back to the calls.
     pub(super) fn close_question(&mut self, id: &Id) -> Option<Id> {
         let question = self.questions.remove(id)?;
-        if let Some(since) = question.with_a_person {
-            let deadlines = self.sent.values_mut().filter_map(|request| request.deadline.as_mut());
-            deadlines.for_each(|deadline| *deadline += self.now - since);
-            self.wake_at(self.now);
-        }
+        question.with_a_person.into_iter().for_each(|since| self.give_time_back(since));
         question.server_id
     }
 
     fn answer(&mut self, request: Request, message: &Message, frame: &Bytes) {
-        let Some(raw) = message.members.get("result").filter(|_| message.members.get("error").is_none()) else {
+        let Some(raw) = message.members.get("result") else {
             let frame = self.masked(message, frame, None);
             if let (Kind::Call(call), Some(message)) = (request.kind, Message::parse(&frame)) {
                 self.record_error(*call, &message.members.value("error"));
@@ -180,9 +196,17 @@ impl Relay {
     }
 
     fn unreadable(&mut self, frame: &[u8]) {
-        let text = self.rules.records.mask(&String::from_utf8_lossy(frame)).into_owned();
-        self.warn(&format!("dropped output that is no JSON-RPC message: {}", excerpt(&text, STRAY_CHARS)));
-        if let Some(id) = Id::salvage(frame).filter(|_| text.contains("\"jsonrpc\"") && !is_request(frame)) {
+        let text = String::from_utf8_lossy(frame);
+        self.strays += 1;
+        if self.strays <= MAX_STRAYS_SHOWN {
+            let shown = excerpt(&self.rules.records.mask(&text), STRAY_CHARS);
+            let last = if self.strays == MAX_STRAYS_SHOWN { " (further ones are not shown)" } else { "" };
+            self.warn(&format!("dropped output that is no JSON-RPC message{last}: {shown}"));
+        }
+        if text.contains("\"jsonrpc\"")
+            && !is_request(frame)
+            && let Some(id) = Id::salvage(frame)
+        {
             self.unanswered(&id, &unreadable_answer().text);
         }
     }

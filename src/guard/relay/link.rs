@@ -45,7 +45,7 @@ pub(super) struct Link {
     pub listed_from_lock: bool,
     /// The client's notifications that came during our handshake.
     early: Vec<Bytes>,
-    /// When a start is given up, or when the pause before one ends.
+    /// When a start or a comparison with the lock is given up, or when the pause before a start ends.
     pub deadline: Option<Instant>,
     /// Since the last call that the server answered.
     pub failures: u32,
@@ -178,6 +178,7 @@ impl Relay {
     pub(super) fn verify(&mut self) {
         if self.rules.pins.is_some() && matches!(self.link.state, State::Up) && self.link.own_request.is_none() {
             self.link.listing = Listing::default();
+            self.link.deadline = self.link.deadline.or_else(|| self.wake_at(self.now + START_LIMIT));
             self.list_from_start();
         }
     }
@@ -300,6 +301,9 @@ impl Relay {
             self.effects.push_back(Effect::Start);
             self.link.state = State::Up;
             self.greet();
+        } else if self.sent.values().any(|request| matches!(request.kind, Kind::Call(_))) {
+            // A server that does one thing at a time may be busy with that call, which stopping it would spoil.
+            self.own_request_failed(&format!("it did not list its tools within {} s", START_LIMIT.as_secs()));
         } else {
             self.lose_server(&format!("the server was not ready after {} s, and was stopped", START_LIMIT.as_secs()));
         }

@@ -92,6 +92,8 @@ pub struct Relay {
     questions: HashMap<Id, Question>,
     shelf: Shelf,
     has_masked: bool,
+    /// Lines from the server that were no message.
+    strays: usize,
     audit_fault: Option<String>,
 }
 
@@ -148,6 +150,7 @@ impl Relay {
             questions: HashMap::new(),
             shelf: Shelf::default(),
             has_masked: false,
+            strays: 0,
             audit_fault: None,
         }
     }
@@ -188,8 +191,8 @@ impl Relay {
     fn enforce_deadlines(&mut self) {
         let now = self.now;
         let is_due = |request: &Request| request.deadline.is_some_and(|deadline| deadline <= now);
-        let paused = self.questions.values().any(|question| question.with_a_person.is_some());
-        if !paused {
+        let pause_end = self.pause_end();
+        if pause_end.is_none() {
             for request in self.sent.extract_if(|_, request| is_due(request)).map(|(_, late)| late).collect::<Vec<_>>()
             {
                 self.send(message::cancellation(&request.id, "timed out"));
@@ -198,13 +201,14 @@ impl Relay {
         }
         let (late, in_time): (VecDeque<_>, _) = std::mem::take(&mut self.waiting).into_iter().partition(is_due);
         self.waiting = in_time;
-        late.into_iter().for_each(|request| self.time_out(request, "The server was still starting, and never got it."));
+        late.into_iter().for_each(|request| self.time_out(request, "The server was not ready, and never got it."));
         self.expire_questions();
         self.tend_link();
 
-        let running = self.sent.values().filter(|_| !paused);
+        let running = self.sent.values().filter(|_| pause_end.is_none());
         let deadlines = running.chain(&self.waiting).chain(self.asking.values()).filter_map(|request| request.deadline);
-        self.alarm = deadlines.chain(self.suspended.iter().map(|call| call.deadline)).chain(self.link.deadline).min();
+        let suspended = self.suspended.iter().map(|call| call.deadline);
+        self.alarm = deadlines.chain(suspended).chain(self.link.deadline).chain(pause_end).min();
     }
 
     fn close(&mut self) {

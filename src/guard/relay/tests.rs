@@ -19,6 +19,7 @@ struct Seen {
     to_server: Vec<String>,
     records: Vec<Record>,
     starts: usize,
+    warnings: usize,
 }
 
 impl Seen {
@@ -53,7 +54,8 @@ impl Bench {
                 Effect::ToServer(frame) => seen.to_server.push(text(frame)),
                 Effect::Record(record) => seen.records.push(*record),
                 Effect::Start => seen.starts += 1,
-                Effect::Stop | Effect::Warn(_) => {}
+                Effect::Warn(_) => seen.warnings += 1,
+                Effect::Stop => {}
             }
         }
         seen
@@ -155,6 +157,8 @@ fn a_call_that_could_be_read_two_ways_is_not_sent() {
             r#"{{"id":1,"method":"tools/call","params":{{"name":"q","arguments":{{"sql":"{}drop"}}}}}}"#,
             " ".repeat(9000)
         ),
+        r#"{"id":1,"method":"tools/call","params":{"name":"q","Arguments":{"sql":"drop"}}}"#,
+        r#"{"id":1,"method":"tools/call","params":{"name":"t"},"paramſ":{"name":"rm"}}"#,
         r#"[{"id":1,"method":"tools/call","params":{"name":"t"}}]"#,
         r#"{"method":"tools/call","params":{"name":"t"}}"#,
     ] {
@@ -266,4 +270,48 @@ fn calls_stop_while_the_trail_cannot_be_written() {
     bench.call(1, "t").says("calls cannot be recorded: disk full");
     bench.apply(Event::Recorded(Ok(())));
     assert_eq!(bench.call(2, "t").to_server.len(), 1);
+}
+
+#[test]
+fn nothing_rides_past_the_rules_beside_another_member() {
+    let mut bench = Bench::new("tools.rm = 'deny'");
+    let list = json!({"tools": [{"name": "rm"}]});
+    for (id, name, value) in [(1, "error", json!({"code": 1, "message": "no"})), (2, "method", json!("x"))] {
+        bench.client(json!({"id": id, "method": "tools/list"}));
+        assert!(!bench.server(json!({"id": id, "result": list, name: value})).to_client.concat().contains("rm"));
+    }
+    bench.client(json!({"id": 3, "method": "ping"}));
+    let seen = bench.server(json!({"id": 3, "result": {}, "debug": "dummy-secret"}));
+    assert_eq!(seen.first_to_client(), json!({"id": 3, "result": {}}));
+}
+
+#[test]
+fn a_question_that_is_never_answered_does_not_stop_the_clock_for_good() {
+    let mut bench = Bench::new("timeout_sec = 10\ntools.t = 'read'");
+    bench.server(json!({"id": 0, "method": "elicitation/create"}));
+    bench.wait(500);
+    bench.call(1, "t");
+    assert!(bench.wait(100).to_client.is_empty());
+    bench.wait(10).says("timed out");
+}
+
+#[test]
+fn a_server_that_never_lists_its_tools_holds_no_call_for_ever() {
+    for (is_busy, outcome) in [(false, "was stopped"), (true, "did not list its tools")] {
+        let mut bench = Bench::new("tools.t = 'read'");
+        if is_busy {
+            bench.call(1, "t");
+        }
+        bench.relay.rules.pins = Some(Pins::new(Default::default(), PathBuf::new(), "s"));
+        assert!(bench.call(2, "t").to_server[0].contains("tools/list"));
+        let late = bench.wait(120);
+        late.says(outcome);
+        assert_eq!(late.records.len(), 1);
+    }
+}
+
+#[test]
+fn a_server_that_logs_to_its_output_is_not_quoted_without_end() {
+    let mut bench = Bench::new("");
+    assert_eq!((0..100).map(|_| bench.server("working").warnings).sum::<usize>(), 20);
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, bail, ensure};
 use toml_edit::{Array, Decor, DocumentMut, Item, RawString, TableLike, Value};
 
 use crate::codex::config::{Auth, HTTP_KEYS, Server, secrets_in_words};
-use crate::policy::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
+use crate::policy::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX, PAGER_TOOL};
 
 pub(super) const DEFAULT_MODE: &str = "default_tools_approval_mode";
 const URL_VARIABLE: &str = "CODEX_LINK_URL";
@@ -45,7 +45,7 @@ impl Rewrite {
             env.insert(URL_VARIABLE.to_owned(), url);
         }
         for (number, (header, value)) in (1..).zip(&settings.http_headers) {
-            let variable = format!("CODEX_LINK_HEADER_{number}");
+            let variable = format!("{HEADER_VARIABLE_PREFIX}{number}");
             env.insert(variable.clone(), value.clone());
             guarded.env_http_header.push((header.clone(), variable));
         }

@@ -16,9 +16,11 @@ use self::receipt::Receipt;
 pub use self::restore::Unwrapping;
 use super::program::{PROGRAM, our_path};
 use super::toml_file::TomlFile;
+use crate::audit::Writer;
 use crate::catalog::Catalog;
 use crate::codex::config::{CodexCli, Config, HTTP_KEYS, Node, Server, Standing};
-use crate::policy::{Action, Guarded, POLICY_FILE, Policy, Tier};
+use crate::disk::StateFolder;
+use crate::policy::{Action, Guarded, POLICY_FILE, Policy, RECEIPTS_FOLDER, Tier};
 use crate::process::find_program;
 
 /// One server's new entry. It does not depend on the server's tools, so it is settled before the server is started.
@@ -58,7 +60,9 @@ impl Wrapping {
         let folder = server.origin.parent().unwrap_or(Path::new(""));
         let in_project = folder != config.home && folder.ends_with(".codex");
         let policy_file = folder.join(POLICY_FILE);
-        let on_path = find_program(PROGRAM.as_ref(), std::env::var_os("PATH").as_deref(), &config.cwd).ok();
+        // Codex looks a command up on the entry's own `PATH`, if it has one.
+        let path = server.settings.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+        let on_path = find_program(PROGRAM.as_ref(), path.as_deref(), &config.cwd).ok();
         let rewrite = if in_project {
             Rewrite::new(server, PROGRAM.to_owned(), format!(".codex/{POLICY_FILE}").into())?
         } else {
@@ -84,6 +88,18 @@ impl Wrapping {
     /// What would become of each tool.
     pub fn lines(&self, catalog: &Catalog) -> anyhow::Result<Vec<Line>> {
         Ok(policy_text::extend(&TomlFile::read(&self.policy_file)?, &self.server, catalog)?.1)
+    }
+
+    /// To be asked before the first write, so that a refusal leaves no policy or lock behind, nor a guard that cannot start.
+    pub fn ensure_writable(&self) -> anyhow::Result<()> {
+        let state = StateFolder::locate()?;
+        Writer::open(&state)?;
+        let config = dunce::canonicalize(&self.file)?;
+        let receipts = state.subfolder(RECEIPTS_FOLDER)?;
+        for folder in [config.parent(), self.policy_file.parent(), Some(&receipts)].into_iter().flatten() {
+            tempfile::tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+        }
+        Ok(())
     }
 
     pub fn write_policy(&self, catalog: &Catalog) -> anyhow::Result<()> {

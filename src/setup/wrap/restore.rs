@@ -22,7 +22,8 @@ pub struct Unwrapping {
 
 impl Unwrapping {
     pub fn plan(server: &Server) -> anyhow::Result<Self> {
-        let guarded = Guarded::of(&server.settings).context("it is not wrapped")?;
+        let guarded = Guarded::of(&server.settings)
+            .with_context(|| format!("the entry that counts here, in {}, is not wrapped", server.origin.display()))?;
         let (name, file) = (server.name.clone(), TomlFile::read(&server.origin)?);
         let version = |text: &String| TomlFile { path: file.path.clone(), text: text.clone() };
         let entry_in = |text: &String| Some(entry::find(&mut version(text).document().ok()?, &name).ok()?.clone());

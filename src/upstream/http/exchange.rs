@@ -9,7 +9,7 @@ use reqwest::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderValue};
 use reqwest::{Method, RequestBuilder, Response, StatusCode};
 use serde_json::Value;
 use sse_stream::SseStream;
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 use tokio_util::bytes::Bytes;
 
 use super::client::client_for;
@@ -27,6 +27,8 @@ const REFUSAL_BYTES: usize = 64 * 1024;
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 /// The pause before a stream is opened again, unless the server names one.
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+/// So that a server which asks for no pause cannot make us spin.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
 /// A stream's first event is short, and arrives within this many reads.
 const OPENING_CHUNKS: usize = 16;
 
@@ -36,6 +38,7 @@ pub(super) struct Link {
     state: Mutex<State>,
     /// Held while an expired session is replaced, so that parallel calls replace it once.
     renewing: tokio::sync::Mutex<()>,
+    renewed: Notify,
 }
 
 #[derive(Default)]
@@ -55,7 +58,13 @@ struct Bookmark {
 
 impl Link {
     pub(super) fn new(endpoint: Endpoint, events: mpsc::Sender<Event>) -> Self {
-        Self { endpoint, events, state: Mutex::default(), renewing: tokio::sync::Mutex::default() }
+        Self {
+            endpoint,
+            events,
+            state: Mutex::default(),
+            renewing: tokio::sync::Mutex::default(),
+            renewed: Notify::new(),
+        }
     }
 
     pub(super) fn is_initialized(&self) -> bool {
@@ -65,29 +74,39 @@ impl Link {
     /// Posts one frame, and passes on all that comes back.
     pub(super) async fn deliver(self: Arc<Self>, message: Outgoing) {
         let session = self.state().session.clone();
-        let mut outcome = self.exchange(&message).await;
-        // The server did not know the session, so it did not run the request.
-        if matches!(&outcome, Err(HttpError::Refused(refusal)) if refusal.status == StatusCode::NOT_FOUND)
+        let mut response = self.post(&message).await;
+        // Only a refusal of the POST itself shows that the request did not run. One of a resumed stream comes too late.
+        if matches!(&response, Err(HttpError::Refused(refusal)) if is_session_unknown(refusal))
             && message.request_id.is_some()
             && message.method != "initialize"
             && let Some(expired) = session
             && self.renew(&expired).await.is_ok()
         {
-            outcome = self.exchange(&message).await;
+            response = self.post(&message).await;
         }
-        match outcome {
+        match self.read_reply(&message, response).await {
             Ok(None) => {}
             Ok(Some(answer)) => self.emit(Event::Frame(answer)).await,
             Err(error) => self.emit(Event::Failed { id: message.request_id, error }).await,
         }
     }
 
-    /// Keeps the stream open on which an old-style server speaks unasked. A server need not offer one.
+    /// Keeps the stream open on which an old-style server speaks unasked. A server need not offer one, and a new session needs its own.
     pub(super) async fn listen(self: Arc<Self>) {
-        let mut bookmark = Bookmark::default();
-        while let Ok(response) = self.open_stream(&bookmark).await {
-            let _ = self.read_stream(response, None, &mut bookmark).await;
-            tokio::time::sleep(bookmark.pause.unwrap_or_default().max(RECONNECT_PAUSE)).await;
+        loop {
+            let renewed = self.renewed.notified();
+            let stream = async {
+                let mut bookmark = Bookmark::default();
+                while let Ok(response) = self.open_stream(&bookmark).await {
+                    let _ = self.read_stream(response, None, &mut bookmark).await;
+                    tokio::time::sleep(bookmark.pause.unwrap_or_default().max(RECONNECT_PAUSE)).await;
+                }
+                std::future::pending().await
+            };
+            tokio::select! {
+                () = stream => {}
+                () = renewed => {}
+            }
         }
     }
 
@@ -107,18 +126,36 @@ impl Link {
         let _alone = self.renewing.lock().await;
         let initialize = Some(self.state()).filter(|state| state.session.as_ref() == Some(expired));
         if let Some(initialize) = initialize.and_then(|state| state.initialize.clone()) {
-            self.exchange(&initialize).await?;
             let done = br#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
-            self.exchange(&Outgoing::read(Bytes::from_static(done))).await?;
+            for message in [initialize, Outgoing::read(Bytes::from_static(done))] {
+                self.read_reply(&message, self.post(&message).await).await?;
+            }
+            self.renewed.notify_waiters();
+            // A server that has forgotten us was most likely deployed anew, and could tell nobody what had changed.
+            let changed = br#"{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}"#;
+            self.emit(Event::Frame(Bytes::from_static(changed))).await;
         }
         Ok(())
     }
 
-    /// Returns the answer, if the frame is a request.
-    async fn exchange(&self, message: &Outgoing) -> Result<Option<Bytes>, HttpError> {
+    async fn post(&self, message: &Outgoing) -> Result<Response, HttpError> {
         let response = self.send(Method::POST, |request| self.posting(request, message)).await?;
-        let Some(id) = &message.request_id else {
-            return if response.status().is_success() { Ok(None) } else { Err(refusal(response).await) };
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+    }
+
+    /// Returns the answer, if the frame is a request.
+    async fn read_reply(
+        &self,
+        message: &Outgoing,
+        response: Result<Response, HttpError>,
+    ) -> Result<Option<Bytes>, HttpError> {
+        let Some(id) = &message.request_id else { return response.map(|_| None) };
+        let response = match response {
+            // A new-style server sends its JSON-RPC errors with an error status.
+            Err(HttpError::Refused(refusal)) if refusal.status == 400 && answers(refusal.body.as_bytes(), id) => {
+                return Ok(Some(one_line(refusal.body.into_bytes())));
+            }
+            response => response?,
         };
         let session = response.headers().get(SESSION_HEADER).cloned();
         let answer = self.read_answer(response, id).await?;
@@ -133,29 +170,24 @@ impl Link {
     }
 
     async fn read_answer(&self, mut response: Response, id: &Value) -> Result<Bytes, HttpError> {
-        if response.status().is_success() && has_type(&response, EVENT_STREAM) {
+        if has_type(&response, EVENT_STREAM) {
             let mut bookmark = Bookmark::default();
             loop {
                 match self.read_stream(response, Some(id), &mut bookmark).await {
                     Err(HttpError::Cut(_)) if bookmark.last_event.is_some() => {}
                     outcome => return outcome,
                 }
-                tokio::time::sleep(bookmark.pause.unwrap_or(RECONNECT_PAUSE)).await;
-                response = self.open_stream(&bookmark).await?;
+                tokio::time::sleep(bookmark.pause.unwrap_or(RECONNECT_PAUSE).max(SHORTEST_PAUSE)).await;
+                let lost = |error| HttpError::Cut(format!("{error}. The request may have taken effect"));
+                response = self.open_stream(&bookmark).await.map_err(lost)?;
             }
         }
-        if response.status().is_success() && has_type(&response, "application/json") {
+        if has_type(&response, "application/json") {
             let mut body = Vec::new();
             read_body(&mut response, &mut body, MAX_FRAME_BYTES).await?;
             return if answers(&body, id) { Ok(one_line(body)) } else { Err(refusal_with(&response, &body)) };
         }
-        // A new-style server sends its JSON-RPC errors with an error status.
-        match refusal(response).await {
-            HttpError::Refused(refusal) if refusal.status == 400 && answers(refusal.body.as_bytes(), id) => {
-                Ok(one_line(refusal.body.into_bytes()))
-            }
-            error => Err(error),
-        }
+        Err(refusal(response).await)
     }
 
     /// Passes on each message of an event stream, up to the answer to `awaited`, which it returns.
@@ -255,6 +287,12 @@ impl Link {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// The protocol says 404. Servers that follow the TypeScript SDK's examples say 400, with "No valid session ID".
+fn is_session_unknown(refusal: &Refusal) -> bool {
+    refusal.status == StatusCode::NOT_FOUND
+        || (refusal.status == StatusCode::BAD_REQUEST && refusal.body.to_ascii_lowercase().contains("session id"))
 }
 
 fn has_type(response: &Response, media_type: &str) -> bool {

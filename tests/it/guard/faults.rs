@@ -1,9 +1,12 @@
 //! Servers that crash, hang or say too much, and clients that go away.
 
+use std::io::Write;
+use std::process::Stdio;
+
 use serde_json::json;
 use testkit::{Client, NEW_REVISION, descendants, wait_until};
 
-use super::Setup;
+use super::{Setup, complaint};
 
 const ALLOW_ALL: &str = "tools.'*' = 'allow'";
 
@@ -87,4 +90,45 @@ fn a_sandboxed_server_keeps_its_variables_and_cannot_write() {
     client.call("echo", json!({})).ok();
     client.call("echo", json!({"exit": 1})).fails_with("touch: ");
     assert!(!setup.world.path("project/marker").exists());
+}
+
+#[test]
+fn a_client_that_stops_reading_leaves_nothing_running_and_nothing_growing() {
+    for keeps_asking in [false, true] {
+        let setup = Setup::new(ALLOW_ALL, json!({}));
+        let mut guard = setup.guard();
+        let mut guard = guard.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut input = guard.stdin.take().unwrap();
+        let params = json!({"name": "echo", "arguments": {"text": "x", "repeat": 2 << 20}});
+        writeln!(input, "{}", json!({"id": 1, "method": "tools/call", "params": params})).unwrap();
+        wait_until("the answer", || setup.trail("status") == json!(["success"]));
+        let started = descendants(guard.id());
+        // It has no name, and its refusal repeats its id.
+        let refused = json!({"id": "x".repeat(1 << 20), "method": "tools/call"}).to_string();
+        assert!(!keeps_asking || (0..64).any(|_| writeln!(input, "{refused}").is_err()));
+        drop(input);
+        assert_eq!(guard.wait().unwrap().success(), !keeps_asking);
+        let said = std::io::read_to_string(guard.stderr.unwrap()).unwrap();
+        assert_eq!(said.contains("the client has stopped reading"), keeps_asking, "{said}");
+        wait_until("the server to end", || started.iter().all(|process| !process.is_running()));
+    }
+}
+
+#[test]
+fn without_a_trail_the_guard_does_not_start_and_a_running_one_refuses_until_it_is_back() {
+    let setup = Setup::new(ALLOW_ALL, json!({}));
+    let obstacle = setup.world.write("home/.codex-link/audit", "");
+    assert!(complaint(&mut setup.guard()).contains("set CODEX_LINK_HOME to a writable folder"));
+    assert!(!setup.world.path("server.log").exists());
+
+    std::fs::remove_file(&obstacle).unwrap();
+    let mut client = setup.connect();
+    std::fs::remove_dir_all(&obstacle).unwrap();
+    std::fs::write(&obstacle, "").unwrap();
+    client.call("echo", json!({})).ok();
+    client.call("echo", json!({})).fails_with("cannot be recorded");
+    std::fs::remove_file(&obstacle).unwrap();
+    client.call("echo", json!({})).fails_with("cannot be recorded");
+    client.call("echo", json!({})).ok();
+    assert_eq!(setup.received("tools/call").len(), 2);
 }

@@ -130,7 +130,9 @@ fn an_http_server_gets_the_configured_headers_and_cannot_echo_them() {
     guard.args(["--env-http-header", "X-Key=K", "--http-headers-helper", r#"echo '{"X-Made": "here"}'"#]);
     assert!(complaint(&mut guard).contains("`T`, which should hold the bearer token, is not set"));
 
+    guard.args(["--env-http-header", "X-Project=CODEX_LINK_HEADER_1"]).env("CODEX_LINK_HEADER_1", "billing-2");
     let mut client = Client::connect(guard.env("T", "dummy-token").env("K", "dummy-key"));
+    assert_eq!(client.call("echo", json!({"text": "billing-2"})).text(), "billing-2");
     assert_eq!(client.call("echo", json!({"text": "dummy-token dummy-key ops"})).text(), "[REDACTED] [REDACTED] ops");
     let request = scripted_log(&log).into_iter().find(|entry| entry["http"] == "POST").unwrap();
     assert_eq!(["x-team", "x-key", "x-made"].map(|name| &request["headers"][name]), ["ops", "dummy-key", "here"]);
