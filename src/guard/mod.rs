@@ -10,6 +10,7 @@ mod message;
 mod outcome;
 mod pins;
 mod relay;
+mod secrets;
 
 use std::time::Instant;
 
@@ -19,9 +20,8 @@ use self::pins::Pins;
 use self::relay::{Relay, Rules};
 use crate::audit::Writer;
 use crate::catalog::LOCK_FILE;
-use crate::codex::config::GivenSecrets;
 use crate::disk::StateFolder;
-use crate::policy::{Guarded, HEADER_VARIABLE_PREFIX};
+use crate::policy::Guarded;
 use crate::text::Redactor;
 
 /// Serves our standard input and output. Starts nothing unless the policy, the lock and the trail are all in order.
@@ -35,11 +35,8 @@ pub async fn run(guarded: Guarded, warn: &dyn Fn(&str)) -> anyhow::Result<()> {
 
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    // `wrap` numbers the variables that hold headers, so only the header's name says whether its value is a secret.
-    let variables = variables.filter(|(name, _)| !name.starts_with(HEADER_VARIABLE_PREFIX));
-    let secrets = GivenSecrets::find(variables.chain(launcher.sent_values()), &guarded.command);
-    let results = if settings.shows_secrets { Redactor::off() } else { Redactor::new(&secrets.certain) };
-    let records = Redactor::new(secrets.certain.iter().chain(&secrets.possible));
+    let (results, records) = secrets::redactors(variables.chain(launcher.sent_values()), &guarded.command);
+    let results = if settings.shows_secrets { Redactor::off() } else { results };
     let rules = Rules { server: guarded.name, policy, policy_path, pins, results, records };
     Driver { relay: Relay::new(rules, Instant::now()), launcher, trail, warn }.run().await
 }
