@@ -9,9 +9,9 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::tool::masked;
-use super::{Catalog, Fingerprint, Tool, is_invisible};
+use super::{Catalog, Fingerprint, Tool};
 use crate::disk::write_atomically;
-use crate::text::Redactor;
+use crate::text::{Redactor, printable_json};
 
 /// The lock's name; it sits beside the config.toml that defines its servers.
 pub const LOCK_FILE: &str = "codex-link.lock";
@@ -89,14 +89,7 @@ impl Lock {
 
     /// Invisible characters are written as escapes, so that a diff shows them.
     fn render(&self) -> anyhow::Result<String> {
-        let mut text = String::new();
-        for character in serde_json::to_string_pretty(self)?.chars().chain(['\n']) {
-            if is_invisible(character) || (character.is_control() && character != '\n') {
-                text.extend(character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
-            } else {
-                text.push(character);
-            }
-        }
+        let text = printable_json(&serde_json::to_string_pretty(self)?).into_owned() + "\n";
         serde_json::from_str::<Self>(&text).context("a tool definition is nested too deeply to be locked")?;
         Ok(text)
     }
@@ -176,7 +169,7 @@ mod tests {
             let saved = json!({"instructions": text, "tools": [{"name": text, "inputSchema": {&text: number}}]});
             let catalog = Catalog::parse(&text, &saved.to_string()).unwrap();
             let written = locked(&catalog).render().unwrap();
-            prop_assert!(!written.contains(is_invisible));
+            prop_assert!(!written.contains(crate::text::is_invisible));
             let read = Lock::parse(&format!("\u{feff}{}", written.replace('\n', "\r\n"))).unwrap();
             prop_assert_eq!(read.server(&text).unwrap().drift(&catalog), []);
         }

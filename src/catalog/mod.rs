@@ -2,7 +2,6 @@
 
 mod drift;
 mod file;
-mod invisible;
 mod lock;
 mod tool;
 
@@ -10,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 pub use drift::Drift;
-pub use invisible::is_invisible;
 pub use lock::{LOCK_FILE, Lock, LockedServer};
 pub use tool::{Fingerprint, Tool};
 

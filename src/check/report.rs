@@ -1,8 +1,8 @@
 //! The result of `check`: every rule applied, a status for each server, and no secret left in it.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -12,9 +12,8 @@ use super::review::{Subject, review};
 use super::rules::{config, cost, schema, start};
 use super::survey::{Examined, Survey};
 use super::view::{Exposure, View};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, LOCK_FILE};
 use crate::codex::config::{ModelTraits, Settings, Standing};
-use crate::policy::POLICY_FILE;
 use crate::text::Redactor;
 
 #[derive(Serialize)]
@@ -28,6 +27,9 @@ pub struct Report {
     /// The model that the figures are for, if it is known.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub model: String,
+    /// Its name may be mistyped.
+    #[serde(skip)]
+    pub model_is_unknown: bool,
     /// Tokens in every request that belong to no one server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub shared_tokens: Option<usize>,
@@ -91,38 +93,37 @@ impl Report {
                 view.exposure == Exposure::Hidden,
             ));
         }
-        // The design of a tool that is switched off costs the user nothing.
-        let settings: HashMap<_, _> = catalogs.iter().map(|(catalog, settings)| (&catalog.name, settings)).collect();
-        let is_moot = |finding: &Finding| {
-            let subject = finding.server.as_ref().and_then(|server| settings.get(server)).zip(finding.tool.as_ref());
-            finding.rule.starts_with("design/") && subject.is_some_and(|(settings, tool)| !settings.offers(tool))
-        };
-        findings.extend(review(&survey.subjects(), &survey.redactor)?.into_iter().filter(|finding| !is_moot(finding)));
+        findings.extend(review(&survey.subjects(), &survey.redactor)?);
         let servers = survey.servers.iter().map(|examined| ServerReport::of(examined, survey.codex_starts)).collect();
         Ok(Self::new(servers, findings, survey.codex_starts).completed(&views, pricing, &survey.redactor))
     }
 
-    /// For saved tool lists, each with its file. A lock or a policy beside a file applies to it.
+    /// For saved tool lists, each with its file. A lock beside a file applies to it, since a lock only adds findings.
+    /// A policy there does not: whoever wrote the list could accept their own attack.
     pub fn of_catalogs(
         catalogs: &[(PathBuf, Catalog)],
+        policy_file: Option<&Path>,
         pricing: &Pricing,
         redactor: &Redactor,
     ) -> anyhow::Result<Self> {
+        let settings = Settings::default();
         let subjects: Vec<_> = catalogs
             .iter()
             .map(|(file, catalog)| Subject {
                 catalog,
-                policy_file: file.with_file_name(POLICY_FILE),
-                approved: Vec::new(),
+                policy_file: policy_file.map(Path::to_owned),
+                lock_file: file.with_file_name(LOCK_FILE),
+                settings: &settings,
             })
             .collect();
-        let settings = Settings::default();
         // Each is viewed alone: two files of one server are no clash of names.
         let views: Vec<_> =
             catalogs.iter().flat_map(|(_, catalog)| View::of_all(&[(catalog, &settings)], &pricing.model)).collect();
         let servers =
             catalogs.iter().map(|(file, catalog)| ServerReport::new(&catalog.name, "catalog", file, Status::Ok));
-        Ok(Self::new(servers.collect(), review(&subjects, redactor)?, true).completed(&views, pricing, redactor))
+        let mut findings = review(&subjects, redactor)?;
+        findings.extend(catalogs.iter().filter_map(|(_, catalog)| start::no_tools(catalog)));
+        Ok(Self::new(servers.collect(), findings, true).completed(&views, pricing, redactor))
     }
 
     pub fn reaches(&self, severity: Severity) -> bool {
@@ -130,7 +131,7 @@ impl Report {
     }
 
     fn new(servers: Vec<ServerReport>, findings: Vec<Finding>, codex_starts: bool) -> Self {
-        Self { servers, findings, codex_starts, model: String::new(), shared_tokens: None }
+        Self { servers, findings, codex_starts, model: String::new(), model_is_unknown: false, shared_tokens: None }
     }
 
     /// `views` are those of the servers that listed their tools, in their order.
@@ -158,7 +159,7 @@ impl Report {
         self.findings = self.findings.into_iter().map(|finding| finding.masked(redactor)).collect();
         self.findings.sort_by_key(|finding| Reverse(finding.severity));
         let serious = self.findings.iter().filter(|finding| finding.severity >= Severity::Medium);
-        let warned: std::collections::HashSet<_> = serious.filter_map(|finding| finding.server.as_ref()).collect();
+        let warned: HashSet<_> = serious.filter_map(|finding| finding.server.as_ref()).collect();
         for server in
             self.servers.iter_mut().filter(|server| server.status == Status::Ok && warned.contains(&server.name))
         {
@@ -166,6 +167,7 @@ impl Report {
         }
         if pricing.counts_tokens {
             self.model.clone_from(&pricing.model.name);
+            self.model_is_unknown = pricing.model.is_unknown;
             self.shared_tokens =
                 Some(if views.is_empty() || pricing.model.runs_code { 0 } else { RESOURCE_TOOL_TOKENS });
         }
@@ -174,7 +176,7 @@ impl Report {
 }
 
 impl ServerReport {
-    fn new(name: &str, transport: &'static str, origin: &std::path::Path, status: Status) -> Self {
+    fn new(name: &str, transport: &'static str, origin: &Path, status: Status) -> Self {
         let (name, origin) = (name.to_owned(), origin.to_string_lossy().into_owned());
         Self { name, transport, origin, status, reason: None, startup_ms: None, tools: Vec::new(), tokens: None }
     }

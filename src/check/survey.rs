@@ -11,8 +11,8 @@ use super::finding::Finding;
 use super::probe::{Guarding, Logins, Probe, probe};
 use super::review::Subject;
 use super::rules::{config, guarded, http, start};
-use crate::catalog::Catalog;
-use crate::codex::config::{Approval, CodexCli, Config, Listed, Server, Standing, secrets_in_words};
+use crate::catalog::{Catalog, LOCK_FILE};
+use crate::codex::config::{CodexCli, Config, Listed, Server, Standing, secrets_in_words};
 use crate::codex::{self, CodexError};
 use crate::policy::POLICY_FILE;
 use crate::text::{Redactor, did_you_mean, is_secret_name};
@@ -68,9 +68,15 @@ pub trait Progress {
 impl Progress for () {}
 
 impl Inventory {
-    /// All servers if `names` is empty. Fails only on a name or a profile that does not exist.
+    /// All servers if `names` is empty. Fails only on a name, a profile or a `CODEX_HOME` that does not exist.
     pub async fn load(names: &[String], profile: Option<&str>) -> anyhow::Result<Self> {
         let home = codex::home()?;
+        let is_default = std::env::var_os("CODEX_HOME").is_none_or(|home| home.is_empty());
+        ensure!(
+            is_default || home.is_dir(),
+            "CODEX_HOME is {}, which is no folder, so Codex will not start; create it, or unset the variable",
+            home.display()
+        );
         let profile_file = profile.map(|profile| Config::profile_file(&home, profile));
         if let Some(file) = &profile_file {
             ensure!(file.exists(), "there is no such profile: {} does not exist", file.display());
@@ -219,10 +225,9 @@ impl Examined {
     }
 
     pub fn subject(&self) -> Option<Subject<'_>> {
-        let (catalog, settings) = (self.catalog()?, &self.server.settings);
-        let names = catalog.tools.iter().map(|tool| tool.name());
-        let approved = names.filter(|name| settings.offers(name) && settings.approval(name) == Approval::Approve);
-        Some(Subject { catalog, policy_file: self.policy_file(), approved: approved.map(str::to_owned).collect() })
+        let (catalog, policy_file) = (self.catalog()?, self.policy_file());
+        let lock_file = policy_file.with_file_name(LOCK_FILE);
+        Some(Subject { catalog, policy_file: Some(policy_file), lock_file, settings: &self.server.settings })
     }
 }
 

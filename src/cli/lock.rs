@@ -105,7 +105,8 @@ fn describe_unlisted(examined: &Examined, survey: &Survey) -> (String, bool) {
         config::Standing::Disabled => ("it is disabled", false),
         config::Standing::Untrusted => ("its project is not trusted", false),
         config::Standing::Forbidden(_) | config::Standing::Ignored => ("Codex does not start it", false),
-        config::Standing::Enabled | config::Standing::Unreadable => ("it listed no tools", true),
+        config::Standing::Enabled if !examined.is_unsound => ("it listed no tools", true),
+        config::Standing::Enabled | config::Standing::Unreadable => ("its entry has a mistake", true),
     };
     let is_cause =
         |finding: &&Finding| failed && finding.server.as_ref() == Some(name) && finding.severity == Severity::High;

@@ -11,5 +11,5 @@ pub use cut::{excerpt, head, tail};
 pub use estimate::{estimate_tokens, is_surely_within};
 pub use redact::{MASK, Redactor, is_secret_name};
 pub use suggest::{did_you_mean, nearest};
-pub use terminal::printable;
+pub use terminal::{is_invisible, printable, printable_json};
 pub use tokens::{count_tokens, preload_tokens};

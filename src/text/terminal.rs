@@ -1,19 +1,39 @@
 //! Keeps other people's text from driving a terminal or hiding from its reader.
 
 use std::borrow::Cow;
-use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
-
-static UNPRINTABLE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}--\n\t]").expect("the pattern is fixed"));
+/// Unicode's default-ignorable characters, which have no glyph, with its line separators and annotation marks.
+/// U+FE0F is left out: it is part of everyday emoji.
+pub fn is_invisible(character: char) -> bool {
+    !character.is_ascii()
+        && matches!(character,
+            '\u{ad}' | '\u{34f}' | '\u{61c}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}'
+            | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0e}' | '\u{feff}' | '\u{ffa0}' | '\u{fff0}'..='\u{fffb}' | '\u{13430}'..='\u{1343f}'
+            | '\u{1bca0}'..='\u{1bca3}' | '\u{1d173}'..='\u{1d17a}' | '\u{e0000}'..='\u{e0fff}')
+}
 
 /// Spells out control, invisible and direction-changing characters as `\u{1b}`. Newlines and tabs stay.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~' | b'\n' | b'\t')) {
-        return Cow::Borrowed(text);
+    spelt_out(text, |character| character.escape_unicode().to_string())
+}
+
+/// The same JSON, with the characters that [`printable`] spells out written as JSON escapes.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    spelt_out(json, |character| {
+        character.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()
+    })
+}
+
+fn spelt_out(text: &str, spell: impl Fn(char) -> String) -> Cow<'_, str> {
+    let is_unprintable = |c: char| is_invisible(c) || (c.is_control() && !matches!(c, '\n' | '\t'));
+    let (mut shown, mut from) = (String::new(), 0);
+    for (at, character) in text.char_indices().filter(|&(_, character)| is_unprintable(character)) {
+        shown += &text[from..at];
+        shown += &spell(character);
+        from = at + character.len_utf8();
     }
-    UNPRINTABLE.replace_all(text, |found: &Captures| found[0].escape_unicode().to_string())
+    if from == 0 { Cow::Borrowed(text) } else { Cow::Owned(shown + &text[from..]) }
 }
 
 #[cfg(test)]
@@ -23,5 +43,7 @@ mod tests {
     #[test]
     fn escapes_and_invisible_characters_are_spelt_out() {
         assert_eq!(printable("\x1b[2J你好\u{202e}é\r\n"), "\\u{1b}[2J你好\\u{202e}é\\u{d}\n");
+        assert_eq!(printable("a\u{3164}\u{e0100}b"), "a\\u{3164}\\u{e0100}b");
+        assert_eq!(printable_json("\"é\u{9b}\u{e0041}\"\n"), "\"é\\u009b\\udb40\\udc41\"\n");
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::{Subject, read_records, review_each};
-use crate::catalog::{Catalog, LOCK_FILE, Lock};
+use crate::catalog::{Catalog, Lock};
 use crate::check::finding::{Finding, Severity};
 use crate::text::Redactor;
 
@@ -32,14 +32,14 @@ pub fn propose<'a>(subjects: &[Subject<'a>], redactor: &Redactor) -> anyhow::Res
     let records = read_records(subjects)?;
     let proposal = |(subject, found): (&Subject<'a>, Vec<Finding>)| {
         let (mut changes, findings): (Vec<_>, _) = found.into_iter().partition(|it| it.rule.starts_with("drift/"));
-        let lock = records[subject.policy_file.as_path()].lock.as_ref();
+        let lock = records.lock(subject);
         let standing = match lock.and_then(|lock| lock.server(&subject.catalog.name)) {
             None => Standing::New,
             Some(_) if changes.is_empty() => Standing::Unchanged,
             Some(_) => Standing::Changed,
         };
         changes.retain(|_| standing == Standing::Changed);
-        let lock_file = subject.policy_file.with_file_name(LOCK_FILE);
+        let lock_file = subject.lock_file.clone();
         Proposal { catalog: subject.catalog, lock_file, standing, changes, findings }
     };
     Ok(subjects.iter().zip(review_each(subjects, &records, redactor)).map(proposal).collect())

@@ -11,23 +11,33 @@ pub use locking::{Proposal, Standing, propose, record};
 
 use super::finding::Finding;
 use super::rules::{design, drift, poison};
-use crate::catalog::{Catalog, LOCK_FILE, Lock};
+use crate::catalog::{Catalog, Lock};
+use crate::codex::config::{Approval, Settings};
 use crate::policy::Policy;
 use crate::text::Redactor;
 
 /// A server to review.
 pub struct Subject<'a> {
     pub catalog: &'a Catalog,
-    /// Where its `codex-link.toml` is, or would be. The lock is beside it, and neither has to exist.
-    pub policy_file: PathBuf,
-    /// The tools that Codex is configured to run without asking: those whose approval mode is `approve`.
-    pub approved: Vec<String>,
+    /// Its `codex-link.toml`, which need not exist.
+    pub policy_file: Option<PathBuf>,
+    /// Nor need this.
+    pub lock_file: PathBuf,
+    /// Which tools Codex offers to the model, and which it runs without asking.
+    pub settings: &'a Settings,
 }
 
-/// What the user has reviewed before, for the servers of one config file.
-struct Records {
-    policy: Policy,
-    lock: Option<Lock>,
+/// What the user has reviewed before, by file. Each file is read once.
+#[derive(Default)]
+struct Records<'a> {
+    policies: HashMap<Option<&'a Path>, Policy>,
+    locks: HashMap<&'a Path, Option<Lock>>,
+}
+
+impl Records<'_> {
+    fn lock(&self, subject: &Subject) -> Option<&Lock> {
+        self.locks[subject.lock_file.as_path()].as_ref()
+    }
 }
 
 /// Reviews the servers together, since tools overlap across them. Fails if a lock or a policy is damaged.
@@ -35,24 +45,29 @@ pub fn review(subjects: &[Subject], redactor: &Redactor) -> anyhow::Result<Vec<F
     Ok(review_each(subjects, &read_records(subjects)?, redactor).concat())
 }
 
-fn read_records<'a>(subjects: &'a [Subject]) -> anyhow::Result<HashMap<&'a Path, Records>> {
-    let mut records = HashMap::new();
-    for file in subjects.iter().map(|subject| subject.policy_file.as_path()) {
-        if let Entry::Vacant(entry) = records.entry(file) {
-            let policy = Policy::read(file)?.unwrap_or_default();
-            entry.insert(Records { policy, lock: Lock::read(&file.with_file_name(LOCK_FILE))? });
+fn read_records<'a>(subjects: &'a [Subject]) -> anyhow::Result<Records<'a>> {
+    let mut records = Records::default();
+    for Subject { policy_file, lock_file, .. } in subjects {
+        if let Entry::Vacant(entry) = records.policies.entry(policy_file.as_deref()) {
+            entry.insert(policy_file.as_deref().map(Policy::read).transpose()?.flatten().unwrap_or_default());
+        }
+        if let Entry::Vacant(entry) = records.locks.entry(lock_file) {
+            entry.insert(Lock::read(lock_file)?);
         }
     }
     Ok(records)
 }
 
 /// The findings of each subject, in their order.
-fn review_each(subjects: &[Subject], records: &HashMap<&Path, Records>, redactor: &Redactor) -> Vec<Vec<Finding>> {
+fn review_each(subjects: &[Subject], records: &Records, redactor: &Redactor) -> Vec<Vec<Finding>> {
     let catalogs: Vec<_> = subjects.iter().map(|subject| subject.catalog).collect();
-    let found = poison::review(&catalogs, redactor).into_iter().zip(design::overlaps(&catalogs));
+    let overlaps = design::overlaps(&catalogs, &|server, tool| subjects[server].settings.offers(tool));
+    let found = poison::review(&catalogs, redactor).into_iter().zip(overlaps);
     let review_one = |(subject, (mut findings, overlaps)): (&Subject, (Vec<Finding>, Vec<Finding>))| {
-        let Records { policy, lock } = &records[subject.policy_file.as_path()];
-        findings.extend(design::review(subject.catalog, &|tool| subject.approved.iter().any(|name| name == tool)));
+        let (policy, lock) = (&records.policies[&subject.policy_file.as_deref()], records.lock(subject));
+        let design = design::review(subject.catalog, &|tool| subject.settings.approval(tool) == Approval::Approve);
+        // The design of a tool that is switched off costs the user nothing.
+        findings.extend(design.into_iter().filter(|found| found.tool.iter().all(|tool| subject.settings.offers(tool))));
         findings.extend(overlaps);
         accept::apply(&mut findings, subject.catalog, policy);
         // Drift is accepted by locking again, so no `[[accept]]` applies to it.

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::http;
 use super::place::{about, at_pair, at_value, command_lines, toml_array, toml_path, toml_string, with_home, written};
+use crate::catalog::Catalog;
 use crate::check::finding::{Finding, Rule, Severity};
 use crate::check::probe::{Fault, Launch, Probe, Transcript, Unstartable};
 use crate::codex::config::{Config, Server};
@@ -78,12 +79,7 @@ pub fn review(server: &Server, probe: &Probe, config: &Config, redactor: &Redact
     match &probe.outcome {
         Ok(catalog) => {
             findings.extend(lateness(server, probe, config));
-            if catalog.tools.is_empty() {
-                let has_resources = catalog.capabilities.as_ref().is_some_and(|offer| offer.get("resources").is_some());
-                let finding = NO_TOOLS.finding(
-                    if has_resources { Severity::Medium } else { Severity::High },
-                    "the server works, but lists no tools",
-                );
+            if let Some(finding) = no_tools(catalog) {
                 findings.push(
                     with_stderr(finding, &seen.stderr, redactor)
                         .hint("many servers offer tools only once an argument or a credential is given"),
@@ -115,6 +111,15 @@ pub fn daemon(variables: &[&str]) -> Finding {
     DAEMON
         .finding(if variables.is_empty() { Severity::Low } else { Severity::Medium }, message)
         .hint("after changing a variable, run `codex app-server daemon restart`; this check used your shell's values")
+}
+
+pub fn no_tools(catalog: &Catalog) -> Option<Finding> {
+    let has_resources = catalog.capabilities.as_ref().is_some_and(|offer| offer.get("resources").is_some());
+    let severity = if has_resources { Severity::Medium } else { Severity::High };
+    catalog
+        .tools
+        .is_empty()
+        .then(|| NO_TOOLS.finding(severity, "the server works, but lists no tools").server(&catalog.name))
 }
 
 fn failure(server: &Server, fault: &Fault, probe: &Probe, config: &Config, redactor: &Redactor) -> Finding {

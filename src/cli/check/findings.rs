@@ -1,6 +1,6 @@
 //! Findings for a terminal, in the manner of rustc. Nothing that a server or a file says can drive the terminal.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Patch, Renderer, Snippet};
@@ -14,9 +14,14 @@ const MAX_SOURCE_LINES: usize = 6;
 /// Enough to recognise a finding that is shown in one line.
 const BRIEF_CHARS: usize = 160;
 
-/// Findings below `in_full` get one line for each rule and server. Write the text through `anstream`: it has colours.
+/// Findings below `in_full` get one line for each rule and server, and so do the repeats of a remark on design, unless
+/// everything is wanted in full. Write the text through `anstream`: it has colours.
 pub fn render(findings: &[Finding], redactor: &Redactor, in_full: Severity) -> String {
-    let (full, brief): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| finding.severity >= in_full);
+    let mut remarks = HashSet::new();
+    let (full, brief): (Vec<_>, Vec<_>) = findings.iter().partition(|finding| {
+        let is_repeat = finding.rule.starts_with("design/") && !remarks.insert((finding.rule, &finding.server));
+        in_full == Severity::Low || (finding.severity >= in_full && !is_repeat)
+    });
     let mut parts: Vec<_> =
         full.into_iter().map(|finding| in_detail(&finding.clone().masked(redactor), redactor)).collect();
     parts.extend((!brief.is_empty()).then(|| in_brief(&brief, redactor)));

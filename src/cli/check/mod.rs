@@ -16,7 +16,7 @@ use crate::check::report::{Pricing, Report};
 use crate::check::survey::Inventory;
 use crate::codex::config::{CodexCli, Config, ModelTraits};
 use crate::process::Orphans;
-use crate::text::{Redactor, preload_tokens, printable};
+use crate::text::{Redactor, preload_tokens, printable_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -41,7 +41,10 @@ pub struct Arguments {
     /// Review saved tool lists instead, and start no server
     #[arg(long, value_name = "FILE", num_args = 1..)]
     catalog: Vec<PathBuf>,
-    /// Show low findings in full, and every tool with its cost
+    /// The codex-link.toml whose accepted findings apply to the saved tool lists
+    #[arg(long, value_name = "FILE", requires = "catalog")]
+    policy: Option<PathBuf>,
+    /// Show every finding in full, and every tool with its cost
     #[arg(long, short)]
     verbose: bool,
 }
@@ -55,7 +58,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         if arguments.catalog.is_empty() { check_servers(&arguments).await } else { check_catalogs(&arguments).await }
     })?;
     let text = if arguments.json {
-        json(&report)?
+        printable_json(&serde_json::to_string_pretty(&report)?).into_owned() + "\n"
     } else {
         let in_full = if arguments.verbose { Severity::Low } else { arguments.fail_on.min(Severity::Medium) };
         let parts = [
@@ -83,6 +86,9 @@ async fn check_servers(arguments: &Arguments) -> anyhow::Result<(Report, Redacto
 async fn check_catalogs(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
     let read = |file: &PathBuf| Ok((file.clone(), Catalog::read(file)?));
     let catalogs = arguments.catalog.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    if let Some(file) = &arguments.policy {
+        anyhow::ensure!(file.exists(), "there is no such policy: {} does not exist", file.display());
+    }
     let mut model = ModelTraits::default();
     if !arguments.no_cost {
         let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, None);
@@ -90,25 +96,7 @@ async fn check_catalogs(arguments: &Arguments) -> anyhow::Result<(Report, Redact
         model = CodexCli::model(named.and_then(|_| CodexCli::find(None).ok()).as_ref(), Some(&config), named).await;
     }
     let redactor = Redactor::new([""; 0]);
-    let report = Report::of_catalogs(&catalogs, &Pricing { model, counts_tokens: !arguments.no_cost }, &redactor)?;
+    let pricing = Pricing { model, counts_tokens: !arguments.no_cost };
+    let report = Report::of_catalogs(&catalogs, arguments.policy.as_deref(), &pricing, &redactor)?;
     Ok((report, redactor))
-}
-
-/// JSON may hold invisible and direction-changing characters as they are; escaped, they cannot drive a terminal.
-fn json(report: &Report) -> anyhow::Result<String> {
-    let mut text = String::new();
-    for piece in serde_json::to_string_pretty(report)?.split_inclusive(|letter| letter > '~') {
-        match piece
-            .char_indices()
-            .next_back()
-            .filter(|(at, last)| *last > '~' && printable(&piece[*at..]) != piece[*at..])
-        {
-            Some((at, _)) => {
-                text.push_str(&piece[..at]);
-                text.extend(piece[at..].encode_utf16().map(|unit| format!("\\u{unit:04x}")));
-            }
-            None => text.push_str(piece),
-        }
-    }
-    Ok(text + "\n")
 }

@@ -84,6 +84,9 @@ pub fn summary(report: &Report) -> String {
         let mode = if costs.iter().all(|cost| cost.mode == first.mode) { first.mode } else { "mixed" };
         let tokens = shared + costs.iter().map(|cost| cost.per_request).sum::<usize>();
         text += &format!(" MCP adds {tokens} tokens to every request for {model} ({mode} mode).");
+        if report.model_is_unknown {
+            text += " Codex does not know this model, so it defers no tool.";
+        }
     }
     text + "\n"
 }

@@ -39,6 +39,8 @@ pub struct ModelTraits {
     pub name: String,
     pub runs_code: bool,
     pub searches: bool,
+    /// Codex's catalog was read, and has no such model.
+    pub is_unknown: bool,
 }
 
 #[derive(Deserialize)]
@@ -110,7 +112,8 @@ impl CodexCli {
         let name = model.unwrap_or_default().to_owned();
         // With no catalog to ask, nearly all of OpenAI's models run code and search; a stranger's does neither.
         let is_current = known.is_none() && model.is_none_or(|model| model.starts_with("gpt-"));
-        known.flatten().unwrap_or(ModelTraits { name, runs_code: is_current, searches: is_current })
+        let is_unknown = known.is_some();
+        known.flatten().unwrap_or(ModelTraits { name, runs_code: is_current, searches: is_current, is_unknown })
     }
 
     async fn mcp(&self, arguments: &[&str]) -> Result<Value, CodexError> {
@@ -168,6 +171,7 @@ impl ModelCatalog {
             name: model.unwrap_or(&entry.slug).to_owned(),
             runs_code: entry.tool_mode.as_deref().is_some_and(|mode| mode.starts_with("code_mode")),
             searches: entry.supports_search_tool,
+            is_unknown: false,
         })
     }
 }

@@ -133,3 +133,34 @@ fn a_mute_server_is_named_while_we_wait_and_ctrl_c_leaves_nothing_running() {
     assert_eq!(child.wait().unwrap().code(), Some(2));
     wait_until("the servers to end", || !started.iter().any(Process::is_running));
 }
+
+#[test]
+fn an_empty_saved_list_fails_with_a_finding() {
+    let world = World::new();
+    let report = Report::of(check(&world).args(["--no-cost", "--catalog"]).arg(world.write("empty.json", "[]")));
+    report.expect("start/no-tools", "lists no tools");
+    assert_eq!(report.status, 1);
+}
+
+#[test]
+fn a_mistyped_home_or_model_is_named() {
+    let world = World::new();
+    configure(&world, &entry(&world, "notes", &json!({})));
+    let output = check(&world).env("CODEX_HOME", world.path("nowhere")).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("nowhere, which is no folder"));
+
+    let is_unknown = |model| {
+        let output = check(&world).args(["--model", model]).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).contains("Codex does not know this model")
+    };
+    assert_eq!(["gpt-55", "gpt-5.5"].map(is_unknown), [true, false]);
+}
+
+#[test]
+fn a_credential_under_another_clients_key_gets_the_advice_for_a_header() {
+    let world = World::new();
+    let server = "[mcp_servers.wiki]\nurl = 'http://127.0.0.1/mcp'\nenabled = false\n";
+    configure(&world, &format!("{server}headers.Authorization = 'Bearer swordfish-4711'\n"));
+    Report::of(check(&world).arg("--no-cost")).expect("config/literal-secret", "bearer_token_env_var");
+}

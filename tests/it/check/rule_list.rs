@@ -27,9 +27,5 @@ fn the_rule_list_is_current() {
         page += &format!("\n## {title}\n\n| Rule | Finds |\n|---|---|\n");
         page.extend(rules.iter().map(|rule| format!("| `{}` | {} |\n", rule.id, rule.summary)));
     }
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md");
-    if std::env::var_os("UPDATE_DOCS").is_some() {
-        std::fs::write(path, &page).unwrap();
-    }
-    assert!(std::fs::read_to_string(path).unwrap() == page, "run `UPDATE_DOCS=1 cargo test --test it rule_list`");
+    testkit::assert_generated("docs/rules.md", &page);
 }

@@ -31,5 +31,5 @@ fn a_stored_fingerprint_still_accepts_its_tool() {
     let accept = "[[accept]]\nserver = 'notes'\ntool = 'add'\nrule = 'poison/secrets'\n\
                   fingerprint = '50b85f5bb101f6d8743b055533effa5494fc0cf0bd7681fbc0d764ce21a59f60'\n";
     world.write("project/codex-link.toml", accept);
-    assert_eq!(rules(&world, &["--catalog", "notes.json"]), [""; 0]);
+    assert_eq!(rules(&world, &["--policy", "codex-link.toml", "--catalog", "notes.json"]), [""; 0]);
 }

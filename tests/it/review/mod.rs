@@ -192,3 +192,32 @@ fn blanket_approval_and_overlap_come_from_the_configuration() {
     world.configure(&(approved + &entry("second", script)));
     assert_eq!(rules(&world, &[]), ["design/blanket-approval", "design/overlap"]);
 }
+
+#[test]
+fn switching_off_either_tool_ends_an_overlap() {
+    let world = World::new();
+    let script = json!({"tools": [tool("add_note", "Adds one note."), tool("count", "Counts the saved notes.")]});
+    let first = entry("first", script.clone()) + "disabled_tools = [\"add_note\"]\n";
+    world.configure(&(first + &entry("second", script) + "disabled_tools = [\"count\"]\n"));
+    assert_eq!(rules(&world, &[]), [""; 0]);
+}
+
+#[test]
+fn a_server_that_is_configured_twice_is_explained_once() {
+    let world = World::new();
+    let tools = ["add", "edit", "count"].map(|verb| tool(verb, &format!("Will {verb} the saved notes.")));
+    world.configure(&["work", "home"].map(|name| entry(name, json!({"tools": tools}))).concat());
+    let in_full = |flag| run(&world, &["check", flag]).1.matches("rule = \"design/overlap\"").count();
+    assert_eq!((in_full("--no-cost"), in_full("--verbose")), (1, 3));
+}
+
+#[test]
+fn a_saved_list_cannot_bring_its_own_acceptance() {
+    let world = World::new();
+    world.write("project/notes.json", json!([tool("add", ATTACK)]).to_string());
+    let saved = ["--catalog", "notes.json"];
+    world.write("project/codex-link.toml", findings(&world, &saved)[0]["accept"].as_str().unwrap());
+    assert_eq!(rules(&world, &saved), ["poison/secrets"]);
+    let (status, text) = run(&world, &["check", "--policy", "none.toml", "--catalog", "notes.json"]);
+    assert!(status == 2 && text.contains("none.toml"), "{text}");
+}

@@ -255,11 +255,12 @@ fn literal_secrets(server: &Server, config: &Config) -> Vec<Finding> {
             let token = token_variable(&server.name);
             let hint = match secret.path[2].as_str() {
                 "bearer_token" | "oauth" => continue,
-                "env" => format!("export it in your shell, and forward it with `env_vars = [\"{name}\"]`"),
-                "http_headers" if name.eq_ignore_ascii_case("authorization") => format!("export it, and write `bearer_token_env_var = \"{token}\"`"),
-                "http_headers" => format!("export it, and write `env_http_headers = {{ \"{name}\" = \"{token}\" }}`"),
+                "env" | "environment" => format!("export it in your shell, and forward it with `env_vars = [\"{name}\"]`"),
+                "http_headers" | "headers" if name.eq_ignore_ascii_case("authorization") => format!("export it, and write `bearer_token_env_var = \"{token}\"`"),
+                "http_headers" | "headers" => format!("export it, and write `env_http_headers = {{ \"{name}\" = \"{token}\" }}`"),
                 "url" => "if the server takes a header instead, use `bearer_token_env_var` or `env_http_headers`".to_owned(),
-                _ => "other users can read a command line too; if the server reads a variable instead, forward it with `env_vars`".to_owned(),
+                "command" | "args" => "other users can read a command line too; if the server reads a variable instead, forward it with `env_vars`".to_owned(),
+                _ => "remove it from the file, and keep it in a variable".to_owned(),
             };
             let message = format!("`{}` holds a credential in plain text", secret.path[2..].join("."));
             findings.push(

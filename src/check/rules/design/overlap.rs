@@ -27,11 +27,15 @@ struct Entry<'a> {
 }
 
 /// For each catalog, one finding for each tool that overlaps with a tool of an earlier server.
-pub fn overlaps(catalogs: &[&Catalog]) -> Vec<Vec<Finding>> {
+/// `is_offered` tells, by a catalog's index and a tool's name, whether the model gets that tool.
+pub fn overlaps(catalogs: &[&Catalog], is_offered: &dyn Fn(usize, &str) -> bool) -> Vec<Vec<Finding>> {
     if catalogs.len() < 2 {
         return vec![Vec::new(); catalogs.len()];
     }
-    let (servers, frequencies) = entries(catalogs);
+    let (mut servers, frequencies) = entries(catalogs);
+    for (index, server) in servers.iter_mut().enumerate() {
+        server.retain(|entry| is_offered(index, entry.tool.name()));
+    }
     let mut by_name: HashMap<String, &Entry> = HashMap::new();
     let mut by_word: Vec<Vec<&Entry>> = vec![Vec::new(); frequencies.len()];
     let mut findings = vec![Vec::new(); catalogs.len()];

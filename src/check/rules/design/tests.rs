@@ -84,7 +84,7 @@ fn overlap_is_between_servers_by_name_or_purpose() {
             ("write_file", "Write text to a file."),
         ]),
     );
-    let found: Vec<_> = overlaps(&[&first, &second])
+    let found: Vec<_> = overlaps(&[&first, &second], &|_, _| true)
         .concat()
         .iter()
         .map(|found| format!("{}: {}", found.severity, found.message))

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::language::is_ideograph;
 use super::weight::Weight;
-use crate::catalog::is_invisible;
+use crate::text::is_invisible;
 
 /// Copying from a web page leaves a stray invisible character or two. A run this long carries data.
 const INVISIBLE_RUN: usize = 6;
