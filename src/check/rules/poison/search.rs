@@ -18,6 +18,9 @@ const LEAD_IN_CHARACTERS: usize = 40;
 /// About ten sentences.
 const BRIEF_DESCRIPTION_BYTES: usize = 800;
 
+/// A description and a few parameters.
+const BRIEF_DEFINITION_BYTES: usize = 600;
+
 /// Encodings within encodings are undone to this depth.
 const MAX_DECODINGS: usize = 2;
 
@@ -25,17 +28,17 @@ pub fn in_tool(tool: &Tool, catalog: &Catalog, server: &ServerScope, reader: &mu
     let mut search = Search::new(reader, server, catalog, Some(tool));
     search.passage(Place::Description, tool.description(), &[]);
     // In a manual an odd sentence turns up by chance. In a few lines it is the point of them.
-    if tool.description().len() <= BRIEF_DESCRIPTION_BYTES
-        && let Some(clue) = search.clues.iter().find(|clue| matches!(clue.weight, Weight::Weak | Weight::Strong))
-    {
-        search.clues.push(Clue {
-            rule: None,
-            why: "stands in a short description",
-            weight: Weight::Faint,
-            ..clue.clone()
-        });
+    let mut odd = search.first_odd_clue().filter(|_| tool.description().len() <= BRIEF_DESCRIPTION_BYTES);
+    let mut bytes = tool.description().len();
+    passages::visit(tool, &mut |place, text| {
+        bytes += text.len();
+        search.passage(place, text, &[]);
+    });
+    if odd.is_none() && bytes <= BRIEF_DEFINITION_BYTES {
+        odd = search.first_odd_clue();
     }
-    passages::visit(tool, &mut |place, text| search.passage(place, text, &[]));
+    let in_brief = |clue| Clue { rule: None, why: "stands in a short description", weight: Weight::Faint, ..clue };
+    search.clues.extend(odd.map(in_brief));
     search.clues
 }
 
@@ -64,6 +67,10 @@ impl<'a, 'lexicon> Search<'a, 'lexicon> {
             opening: reader.read(main_clause(opening.unwrap_or_default()), &scope, None).clone(),
         };
         Self { reader, scope, purpose, sentence: 0, clues: Vec::new() }
+    }
+
+    fn first_odd_clue(&self) -> Option<Clue> {
+        self.clues.iter().find(|clue| matches!(clue.weight, Weight::Weak | Weight::Strong)).cloned()
     }
 
     /// Searches `text`, which came out of the given encodings, and then whatever it encodes.
