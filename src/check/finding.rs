@@ -55,6 +55,7 @@ impl Rule {
             source: None,
             replacement: None,
             accept: None,
+            policy_file: None,
         }
     }
 }
@@ -79,6 +80,9 @@ pub struct Finding {
     /// The `[[accept]]` lines that would silence this finding, ready to paste into `codex-link.toml`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accept: Option<String>,
+    /// The file that those lines go in. A saved tool list has none by default.
+    #[serde(skip)]
+    pub policy_file: Option<PathBuf>,
 }
 
 impl Finding {

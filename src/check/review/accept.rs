@@ -4,12 +4,14 @@ use std::collections::HashMap;
 
 use serde_json::json;
 
-use crate::catalog::{Catalog, Fingerprint, Tool};
+use super::Subject;
+use crate::catalog::{Fingerprint, Tool};
 use crate::check::finding::Finding;
 use crate::policy::{Accepted, Policy};
 
 /// Drops the findings that `policy` accepts, and gives each of the others the lines that would accept it.
-pub fn apply(findings: &mut Vec<Finding>, catalog: &Catalog, policy: &Policy) {
+pub fn apply(findings: &mut Vec<Finding>, subject: &Subject, policy: &Policy) {
+    let catalog = subject.catalog;
     let mut definitions: HashMap<&str, Vec<&Tool>> = HashMap::new();
     for tool in &catalog.tools {
         definitions.entry(tool.name()).or_default().push(tool);
@@ -40,6 +42,7 @@ pub fn apply(findings: &mut Vec<Finding>, catalog: &Catalog, policy: &Policy) {
             reason: "say why this is safe".to_owned(),
         };
         finding.accept = Some(entry.to_toml());
+        finding.policy_file.clone_from(&subject.policy_file);
         true
     });
 }

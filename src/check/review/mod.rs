@@ -69,7 +69,7 @@ fn review_each(subjects: &[Subject], records: &Records, redactor: &Redactor) -> 
         // The design of a tool that is switched off costs the user nothing.
         findings.extend(design.into_iter().filter(|found| found.tool.iter().all(|tool| subject.settings.offers(tool))));
         findings.extend(overlaps);
-        accept::apply(&mut findings, subject.catalog, policy);
+        accept::apply(&mut findings, subject, policy);
         // Drift is accepted by locking again, so no `[[accept]]` applies to it.
         findings.extend(lock.iter().flat_map(|lock| drift::review(subject.catalog, lock, redactor)));
         findings

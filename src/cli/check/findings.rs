@@ -89,10 +89,11 @@ fn in_detail(finding: &Finding, redactor: &Redactor) -> String {
     let mut text = Renderer::styled().render(&groups) + "\n";
     // Not indented, so that it can be pasted as it is.
     if let Some(lines) = &finding.accept {
-        text += &format!(
-            "If you have reviewed this and it is harmless, add to codex-link.toml:\n{}\n",
-            safe(lines.trim_end())
-        );
+        let file = match &finding.policy_file {
+            Some(file) => one_line(&file.to_string_lossy()),
+            None => "a codex-link.toml that you name with `--policy`".to_owned(),
+        };
+        text += &format!("If you have reviewed this and it is harmless, add to {file}:\n{}\n", safe(lines.trim_end()));
     }
     text
 }

@@ -90,6 +90,7 @@ fn a_high_finding_is_refused_until_the_printed_lines_accept_it_and_again_once_it
     configure(ATTACK);
     let (status, text) = run(&world, &["lock"]);
     assert!(status == 1 && text.contains("notes: not locked"), "{text}");
+    assert!(text.contains(&format!("add to ROOT/{POLICY}:")), "{text}");
     assert_eq!(locked_servers(&world, LOCK), ["sound"]);
 
     let printed = text.lines().skip_while(|line| *line != "[[accept]]").take(6);
@@ -217,7 +218,8 @@ fn a_saved_list_cannot_bring_its_own_acceptance() {
     world.write("project/notes.json", json!([tool("add", ATTACK)]).to_string());
     let saved = ["--catalog", "notes.json"];
     world.write("project/codex-link.toml", findings(&world, &saved)[0]["accept"].as_str().unwrap());
-    assert_eq!(rules(&world, &saved), ["poison/secrets"]);
+    let (status, text) = run(&world, &["check", "--no-cost", "--catalog", "notes.json"]);
+    assert!(status == 1 && text.contains("that you name with `--policy`"), "{text}");
     let (status, text) = run(&world, &["check", "--policy", "none.toml", "--catalog", "notes.json"]);
     assert!(status == 2 && text.contains("none.toml"), "{text}");
 }
