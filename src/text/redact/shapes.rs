@@ -135,7 +135,8 @@ fn has_digit(value: &str) -> bool {
 
 /// Identifiers and paths break into words of a few letters. Random keys break into crumbs, or not at all.
 fn reads_as_words(value: &str) -> bool {
-    const LONGEST_WORD: usize = 18;
+    // Names in capitals often run several words together.
+    let longest = |word: &[u8]| if word.iter().all(u8::is_ascii_uppercase) { 24 } else { 18 };
     let same_word = |a: &u8, b: &u8| {
         (a.is_ascii_alphabetic() && b.is_ascii_lowercase())
             || (a.is_ascii_uppercase() && b.is_ascii_uppercase())
@@ -143,7 +144,7 @@ fn reads_as_words(value: &str) -> bool {
     };
     let words: Vec<_> = value.as_bytes().chunk_by(same_word).filter(|word| word[0].is_ascii_alphanumeric()).collect();
     let is_word = |word: &[u8]| {
-        (3..=LONGEST_WORD).contains(&word.len())
+        (3..=longest(word)).contains(&word.len())
             && word.iter().any(|letter| b"aeiouyAEIOUY".contains(letter))
             && !word.iter().all(u8::is_ascii_hexdigit)
     };
@@ -155,5 +156,6 @@ fn reads_as_words(value: &str) -> bool {
 
 fn is_placeholder(password: &str) -> bool {
     password.starts_with(['$', '{', '%', '*', '['])
+        || password.ends_with(']')
         || ["password", "pass", "passwd", "pwd", "token"].iter().any(|word| password.eq_ignore_ascii_case(word))
 }

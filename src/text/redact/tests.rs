@@ -45,6 +45,7 @@ fn ordinary_text_is_untouched() {
         "https://user:${PASSWORD}@host and https://host:8080/a@b",
         "if line == \"-----BEGIN PRIVATE KEY-----\" { start() }",
         r#"{"nextPageToken": "q8Zr3LmX0vTb7YcK2nWd"} ?page_token=q8Zr3LmX0vTb7YcK2nWd"#,
+        "pub PresentHistoryToken: D3DKMT_PRESENTHISTORYTOKEN, mysql://[user[:password]@]host",
         "password = os.environ.get_database_password",
     ] {
         assert_eq!(mask(text), text);
