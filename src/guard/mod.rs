@@ -10,7 +10,6 @@ mod message;
 mod outcome;
 mod pins;
 mod relay;
-mod secrets;
 
 use std::time::Instant;
 
@@ -20,8 +19,9 @@ use self::pins::Pins;
 use self::relay::{Relay, Rules};
 use crate::audit::Writer;
 use crate::catalog::LOCK_FILE;
+use crate::codex::config::GivenSecrets;
 use crate::disk::StateFolder;
-use crate::policy::Guarded;
+use crate::policy::{Guarded, HEADER_VARIABLE_PREFIX};
 use crate::text::Redactor;
 
 /// Serves our standard input and output. Starts nothing unless the policy, the lock and the trail are all in order.
@@ -35,8 +35,11 @@ pub async fn run(guarded: Guarded, warn: &dyn Fn(&str)) -> anyhow::Result<()> {
 
     let variables =
         std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-    let (results, records) = secrets::redactors(variables.chain(launcher.sent_values()), &guarded.command);
-    let results = if settings.shows_secrets { Redactor::off() } else { results };
+    // `wrap` numbers the variables that hold headers, so only the header's own name says anything.
+    let given = variables.filter(|(name, _)| !name.starts_with(HEADER_VARIABLE_PREFIX)).chain(launcher.sent_values());
+    let secrets = GivenSecrets::find(given, &guarded.command);
+    let results = if settings.shows_secrets { Redactor::off() } else { Redactor::new(&secrets.certain) };
+    let records = Redactor::new(secrets.certain.iter().chain(&secrets.possible));
     let rules = Rules { server: guarded.name, policy, policy_path, pins, results, records };
     Driver { relay: Relay::new(rules, Instant::now()), launcher, trail, warn }.run().await
 }

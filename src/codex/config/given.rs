@@ -10,6 +10,12 @@ const SETTINGS: [&str; 24] = [
     "model", "name", "org", "path", "project", "region", "repo", "user", "username", "version", "zone",
 ];
 
+/// So does one that ends like this, unless its value is long enough to be a key.
+const PLACES_AND_WAYS: &str = "channel cluster context domain email host index method mode namespace owner profile \
+                               provider repository schema scheme table team user username workspace";
+/// Some services take a key in the place of a user's name. No key is shorter than this.
+const KEY_BYTES: usize = 20;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct GivenSecrets {
     /// Masked everywhere.
@@ -32,13 +38,29 @@ impl GivenSecrets {
             if is_place || name.is_empty() || (!inside.is_empty() && value.contains(' ')) {
                 continue;
             }
-            if is_secret_name(&name) || (is_opaque(&value) && !SETTINGS.contains(&ending.as_str())) {
+            let may_be_secret = is_secret_name(&name) || !SETTINGS.contains(&ending.as_str());
+            if may_be_secret && (is_secret_name(&name) || is_opaque(&value)) && !is_setting(&name, &value) {
                 secrets.certain.push(value);
-            } else if !SETTINGS.contains(&ending.as_str()) {
+            } else if may_be_secret {
                 secrets.possible.push(value);
             }
         }
         secrets
+    }
+}
+
+fn is_setting(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_lowercase().replace('-', "_");
+    let (subject, ending) = name.rsplit_once('_').unwrap_or(("", &name));
+    let may_be_a_key = value.split(['.', '/', '@']).any(|part| part.len() >= KEY_BYTES);
+    match ending {
+        "key" => subject.ends_with("project") && !may_be_a_key && value.bytes().all(|byte| byte.is_ascii_uppercase()),
+        "limit" => value.bytes().all(|byte| byte.is_ascii_digit()),
+        _ => {
+            PLACES_AND_WAYS.split(' ').any(|word| word == ending)
+                && !may_be_a_key
+                && subject.split('_').all(|word| word == "auth" || !is_secret_name(word))
+        }
     }
 }
 
@@ -53,6 +75,25 @@ fn is_opaque(value: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_setting_stays_in_results_and_a_secret_with_a_like_name_does_not() {
+        for (name, value, stays) in [
+            ("JIRA_PROJECT_KEY", "PLATFORM", true),
+            ("GITHUB_REPOSITORY", "acme/app2", true),
+            ("K8S_NAMESPACE", "team-1", true),
+            ("AUTH_PROVIDER", "google", true),
+            ("TOKEN_LIMIT", "100000", true),
+            ("PROJECT_KEY", "dummy-1", false),
+            ("API_KEY_TEAM", "dummy-2", false),
+            ("AUTH_USER", "q8Zr3LmX0vTb7YcK2nWd", false),
+            ("AUTH_HOST", "https://a:dummy-3@h", false),
+            ("WAREHOUSE", "dummy-4", false),
+        ] {
+            let found = GivenSecrets::find([(name.to_owned(), value.to_owned())], &[]);
+            assert_eq!((found.certain.is_empty(), !found.possible.is_empty()), (stays, stays), "{name}");
+        }
+    }
 
     #[test]
     fn credentials_are_told_from_settings() {

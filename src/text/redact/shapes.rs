@@ -48,8 +48,8 @@ const GROUPS: [IsSecret; 7] = [
     |sk_key| has_digit(sk_key) || !reads_as_words(sk_key),
     |bearer| has_digit(bearer) || !reads_as_words(bearer),
     |basic| BASE64_STANDARD.decode(basic).is_ok_and(|pair| pair.is_ascii() && pair.contains(&b':')),
-    |url_password| !is_placeholder(url_password),
-    |labelled| !reads_as_words(labelled),
+    |url_password| !is_placeholder(url_password) && !is_port_and_query(url_password),
+    is_opaque,
 ];
 
 static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
@@ -118,7 +118,7 @@ pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
     let is_label = |label: regex::bytes::Match| !is_bookmark(&name[..label.start()], &name[label.start()..]);
     LABELLED_NAME.find(name.as_bytes()).is_some_and(is_label)
         && OPAQUE_VALUE.is_match(value.as_bytes())
-        && !reads_as_words(value)
+        && is_opaque(value)
 }
 
 /// A `nextPageToken` opens nothing, and its reader needs it to ask for the next page.
@@ -127,6 +127,17 @@ fn is_bookmark(before: &str, label: &str) -> bool {
     let before = before.strip_suffix(['_', '-']).unwrap_or(before).as_bytes();
     let follows = |kind: &str| before[before.len().saturating_sub(kind.len())..].eq_ignore_ascii_case(kind.as_bytes());
     label.get(..5).is_some_and(|word| word.eq_ignore_ascii_case("token")) && KINDS.into_iter().any(follows)
+}
+
+/// A blockchain's "token" is a public address: `0x` and forty hex digits.
+fn is_opaque(value: &str) -> bool {
+    let is_address = value.len() == 42 && value.starts_with("0x");
+    !is_address && !reads_as_words(value)
+}
+
+/// As in `http://localhost:3000?to=a@b.example`.
+fn is_port_and_query(password: &str) -> bool {
+    password.split_once(['?', '#']).is_some_and(|(port, _)| port.parse::<u16>().is_ok())
 }
 
 fn has_digit(value: &str) -> bool {

@@ -46,6 +46,7 @@ fn ordinary_text_is_untouched() {
         "if line == \"-----BEGIN PRIVATE KEY-----\" { start() }",
         r#"{"nextPageToken": "q8Zr3LmX0vTb7YcK2nWd"} ?page_token=q8Zr3LmX0vTb7YcK2nWd"#,
         "pub PresentHistoryToken: D3DKMT_PRESENTHISTORYTOKEN, mysql://[user[:password]@]host",
+        "http://localhost:3000?to=a@b.example token: 0x6B175474E89094C44Da98b954EedeAC495271d0F",
         "password = os.environ.get_database_password",
     ] {
         assert_eq!(mask(text), text);
