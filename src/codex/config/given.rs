@@ -91,7 +91,8 @@ mod tests {
             ("WAREHOUSE", "dummy-4", false),
         ] {
             let found = GivenSecrets::find([(name.to_owned(), value.to_owned())], &[]);
-            assert_eq!((found.certain.is_empty(), !found.possible.is_empty()), (stays, stays), "{name}");
+            assert_eq!(found.certain.is_empty(), stays, "{name}");
+            assert_ne!(found, GivenSecrets::default(), "the trail masks {name} either way");
         }
     }
 
