@@ -3,7 +3,7 @@
 mod codex_flags;
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -166,11 +166,8 @@ fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
         .unwrap_or_default()
         .parse()
         .map_err(|error| anyhow!("CODEX_MCP_SERVERS: {error}"))?;
-    // No shell stands between a client's config and us, so nothing else would expand `~`.
-    let expand =
-        |path: &PathBuf| path.strip_prefix("~").map_or_else(|_| resolved(path), |below| places.home.join(below));
     Ok(Limits {
-        deny_read: args.deny_read.iter().map(expand).collect(),
+        deny_read: args.deny_read.iter().map(|path| resolved(&expanded(path))).collect(),
         places,
         default_sandbox: args.sandbox,
         max_sandbox,
@@ -179,7 +176,7 @@ fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
         allow_config: args.allow_config.clone(),
         overlay,
         codex_arguments,
-        codex_program: given(&args.codex_cli_path).map(PathBuf::from),
+        codex_program: given(&args.codex_cli_path).map(expanded),
         strict_config: args.config.strict_config,
         pass_env: args.pass_env.clone(),
         servers,
@@ -197,8 +194,14 @@ fn given(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned)
 }
 
+/// No shell stands between a client's config and us, so nothing else would expand `~`.
+fn expanded(path: impl AsRef<Path>) -> PathBuf {
+    let below_home = path.as_ref().strip_prefix("~").ok().and_then(|below| Some(home_folder().ok()?.join(below)));
+    below_home.unwrap_or_else(|| path.as_ref().to_owned())
+}
+
 pub fn existing_directory(text: &str) -> Result<PathBuf, &'static str> {
-    dunce::canonicalize(text).ok().filter(|path| path.is_dir()).ok_or("there is no such directory")
+    dunce::canonicalize(expanded(text)).ok().filter(|path| path.is_dir()).ok_or("there is no such directory")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

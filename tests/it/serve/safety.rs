@@ -43,7 +43,7 @@ fn directories_are_checked_after_links_are_resolved() {
         .call("codex-reply", json!({"prompt": "x", "threadId": at_home["threadId"], "sandbox": "full-auto"}))
         .fails_with("may not write");
 
-    let mut rooted = serve(&world, &["--root", "."]);
+    let mut rooted = serve(&world, &["--root", "~/../project"]);
     for cwd in ["..", "link", "/missing", "../missing"] {
         rooted.call("codex", json!({"prompt": "x", "cwd": cwd})).fails_with("--root");
     }
