@@ -1,14 +1,16 @@
 //! Finds the parts of a JSON text without decoding them.
 //!
 //! Most of a large message is one string full of escapes, at each of which a parser stops. These loops step over it in
-//! blocks that the compiler vectorises, so a message can be looked into several times for less than one parse.
+//! blocks, with SIMD, so a message can be looked into several times for less than one parse.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use serde::de::IgnoredAny;
+use wide::u8x16;
 
 const BLOCK_BYTES: usize = 64;
+const LANES: usize = 16;
 /// A shorter string is cheaper to parse than to cut out.
 const LONG_BYTES: usize = 256;
 /// `\uXXXX`, of which two in a row may be one character.
@@ -110,12 +112,9 @@ fn replace_long<'a>(
 fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
     let mut at = start + 1;
     loop {
-        // A quote after exactly one backslash cannot be the end.
         while at > start + BLOCK_BYTES
-            && let Some(block) = bytes[at - 2..].first_chunk::<{ BLOCK_BYTES + 2 }>()
-            && (2..block.len()).fold(true, |clear, i| {
-                clear & ((block[i] != b'"') | ((block[i - 1] == b'\\') & (block[i - 2] != b'\\')))
-            })
+            && let Some(block) = bytes[at - 2..].first_chunk()
+            && !may_end_string(block)
         {
             at += BLOCK_BYTES;
         }
@@ -128,12 +127,29 @@ fn string_end(bytes: &[u8], start: usize) -> Option<usize> {
     }
 }
 
-/// No control character, and after each backslash one of the commonest escapes.
+/// `block` starts two bytes early. A quote after exactly one backslash cannot be the end.
+fn may_end_string(block: &[u8; BLOCK_BYTES + 2]) -> bool {
+    let is = |at: usize, byte: u8| lanes(block, at).simd_eq(u8x16::splat(byte));
+    let ends = |at: usize| is(at + 2, b'"') & (!is(at + 1, b'\\') | is(at, b'\\'));
+    (ends(0) | ends(LANES) | ends(2 * LANES) | ends(3 * LANES)).any()
+}
+
+/// No control character, and after each backslash one of the commonest escapes. `literal` is longer than a block.
 fn is_plain(literal: &[u8]) -> bool {
-    literal.iter().zip(&literal[1..]).fold(true, |plain, (before, byte)| {
-        let is_escape = (*byte == b'"') | (*byte == b'\\') | (*byte == b'n') | (*byte == b't') | (*byte == b'r');
-        plain & (*byte >= b' ') & ((*before != b'\\') | is_escape)
-    })
+    let faults = |at: usize| {
+        let (before, bytes) = (lanes(literal, at), lanes(literal, at + 1));
+        let is = |byte: u8| bytes.simd_eq(u8x16::splat(byte));
+        let is_control = bytes.min(u8x16::splat(b' ' - 1)).simd_eq(bytes);
+        is_control | (before.simd_eq(u8x16::splat(b'\\')) & !(is(b'"') | is(b'\\') | is(b'n') | is(b't') | is(b'r')))
+    };
+    // The last lanes overlap the ones before, so that no byte is left over.
+    let last = literal.len() - LANES - 1;
+    !(0..last).step_by(LANES).fold(faults(last), |found, at| found | faults(at)).any()
+}
+
+#[inline(always)]
+fn lanes(bytes: &[u8], at: usize) -> u8x16 {
+    u8x16::from_array(bytes[at..].first_chunk().copied().unwrap_or_default())
 }
 
 #[cfg(test)]
