@@ -1,7 +1,6 @@
 //! Takes requests, keeps the jobs that are running, and looks after what they share.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -76,11 +75,6 @@ impl Engine {
 
     pub fn limits(&self) -> &Limits {
         &self.limits
-    }
-
-    /// A subfolder of the state folder.
-    pub(super) fn own_folder(&self, name: &str) -> Result<PathBuf, Failure> {
-        self.limits.places.state.subfolder(name).map_err(|error| Failure::new(Kind::Storage, error.to_string()))
     }
 
     pub fn redactor(&self) -> Arc<Redactor> {

@@ -76,7 +76,7 @@ impl Run<'_> {
                 let details = ReviewDetails { mode: scope.name().to_owned(), ..ReviewDetails::default() };
                 self.job.update(|report| report.details.review = Some(details));
                 let (scope, cwd, scratch) =
-                    (scope.clone(), plan.cwd.clone(), self.engine.own_folder(workspace::FOLDER)?);
+                    (scope.clone(), plan.cwd.clone(), self.engine.limits.places.own_folder(workspace::FOLDER)?);
                 match blocking(move || scope.target(&cwd, &scratch)).await? {
                     Ok(target) => Some(target),
                     Err(nothing) => {

@@ -42,7 +42,6 @@ by_method! {
         "item/agentMessage/delta" => MessageDelta(MessageDelta),
         "thread/tokenUsage/updated" => UsageUpdated(UsageNews),
         "thread/settings/updated" => SettingsUpdated(SettingsNews),
-        "thread/closed" => Closed(super::Done),
         "error" => Error(ErrorNews),
         "serverRequest/resolved" => Withdrawn(Withdrawn),
         "mcpServer/startupStatus/updated" => ServerStartup(ServerStartup),

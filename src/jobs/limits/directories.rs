@@ -18,6 +18,11 @@ pub struct Places {
 }
 
 impl Places {
+    /// A subfolder of the state folder.
+    pub(in crate::jobs) fn own_folder(&self, name: &str) -> Result<PathBuf, Failure> {
+        self.state.subfolder(name).map_err(|error| Failure::new(Kind::Storage, error.to_string()))
+    }
+
     /// The directory that a caller means, resolved, if `sandbox` is allowed there.
     pub(in crate::jobs) fn admit(
         &self,

@@ -18,7 +18,7 @@ pub(in crate::jobs) async fn load(
     plan: &mut Plan,
 ) -> Result<(Claimed, Subscription), Failure> {
     let cwd = match (&request.task, &plan.settings.worktree) {
-        (Task::Query, _) => engine.own_folder("empty")?,
+        (Task::Query, _) => engine.limits.places.own_folder("empty")?,
         (_, None) => plan.cwd.clone(),
         (_, Some(id)) => isolation::enter(engine, job, &request.caller, id, &plan.cwd).await?,
     };

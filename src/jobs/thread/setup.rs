@@ -175,8 +175,8 @@ fn hide_variables(config: &mut Table, values: &Value, instance: &Instance, limit
 
 /// A token's temporary files go beside its worktrees, where other tokens cannot read them.
 fn own_temp(caller: &Caller, limits: &Limits) -> Result<Option<PathBuf>, Failure> {
-    let create = || limits.places.state.subfolder(&format!("{}/{}/tmp", StateFolder::WORKTREES, caller.folder()));
-    (!caller.is_local()).then(create).transpose().map_err(|error| Failure::new(Kind::Storage, error.to_string()))
+    let create = || limits.places.own_folder(&format!("{}/{}/tmp", StateFolder::WORKTREES, caller.folder()));
+    (!caller.is_local()).then(create).transpose()
 }
 
 /// A turn's policy replaces the user's `[sandbox_workspace_write]`, so that is copied in.

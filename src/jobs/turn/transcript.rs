@@ -127,7 +127,7 @@ impl Transcript {
                 self.sandbox_echo = Some(news.thread_settings.sandbox_policy.r#type);
                 News::Nothing
             }
-            Event::TurnCompleted(_) | Event::Closed(_) | Event::ServerStartup(_) => News::Nothing,
+            Event::TurnCompleted(_) | Event::ServerStartup(_) => News::Nothing,
         }
     }
 
