@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Instant;
 
 use serde_json::{Value, json};
@@ -84,27 +84,46 @@ impl Client {
     /// Takes the first message that is `wanted`, waiting for it if need be.
     #[track_caller]
     pub fn receive(&mut self, wanted: impl Fn(&Value) -> bool) -> Value {
+        let Some(message) = self.try_receive(wanted) else { self.report_end() };
+        message
+    }
+
+    #[track_caller]
+    fn try_receive(&mut self, wanted: impl Fn(&Value) -> bool) -> Option<Value> {
         if let Some(at) = self.unread.iter().position(&wanted) {
-            return self.unread.remove(at).unwrap();
+            return self.unread.remove(at);
         }
         let deadline = Instant::now() + PATIENCE;
         loop {
             let line = match self.lines.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
                 Ok(line) => line,
+                Err(RecvTimeoutError::Disconnected) => return None,
                 Err(error) => panic!("{error}; unread: {:#?}", self.unread),
             };
             let message = serde_json::from_str(&line).unwrap_or_else(|_| panic!("not JSON: {line}"));
             if wanted(&message) {
-                return message;
+                return Some(message);
             }
             self.unread.push_back(message);
         }
     }
 
+    /// The response to a request, unless the server's output ends first.
+    #[track_caller]
+    pub fn response_unless_dead(&mut self, id: u64) -> Option<Value> {
+        self.try_receive(|message| message["id"] == id && message.get("method").is_none())
+    }
+
     /// The whole response to a request, error or not.
     #[track_caller]
     pub fn response(&mut self, id: u64) -> Value {
-        self.receive(|message| message["id"] == id && message.get("method").is_none())
+        let Some(response) = self.response_unless_dead(id) else { self.report_end() };
+        response
+    }
+
+    #[track_caller]
+    fn report_end(&self) -> ! {
+        panic!("the server's output ended; unread: {:#?}", self.unread)
     }
 
     #[track_caller]

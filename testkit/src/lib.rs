@@ -2,6 +2,7 @@
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod client;
+pub mod faults;
 mod http;
 mod install;
 mod model;
@@ -13,6 +14,7 @@ mod world;
 use std::time::{Duration, Instant};
 
 pub use client::{Client, NEW_REVISION, OLD_REVISION, Reply};
+pub use faults::capped;
 pub use http::{HttpAnswer, HttpServe};
 pub use install::{Codex, built, codex, codex_version, npm_package, target_folder};
 pub use model::{Model, ModelRequest};

@@ -1,12 +1,13 @@
 //! The real binary, used as people and clients use it. One module a command.
 // A throwaway user is a `HOME` and a POSIX shell. On Windows these tests would edit the real user's files.
-#![cfg(unix)]
+#![cfg(target_os = "linux")]
 #![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod architecture;
 mod check;
 mod completions;
 mod docs;
+mod faults;
 mod guard;
 mod install;
 mod log;
