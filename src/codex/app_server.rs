@@ -162,7 +162,7 @@ async fn supervise(
     stop.cancel();
     router.close();
     let status = tree.end(EXIT_GRACE).await.map_or_else(|error| error.to_string(), |status| status.to_string());
-    let stderr = stderr.last_words().await;
+    let stderr = anstream::adapter::strip_str(&stderr.last_words().await).to_string();
     // Whole lines only: half of a secret would not be masked.
     let last = tail(&stderr, STDERR_CHARS);
     let last = last.split_once('\n').filter(|_| last.len() < stderr.len()).map_or(last, |(_, whole)| whole);

@@ -1,9 +1,10 @@
 //! Sorts what Codex sends: answers to whoever asked, and events to whoever watches their thread.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
@@ -40,7 +41,7 @@ impl Subscription {
     /// Also receive the events of this thread: a sub-agent from an earlier turn.
     pub fn include(&self, thread_id: &str) {
         if let Some(sender) = self.sender.upgrade() {
-            self.router.tables().watchers.insert(thread_id.to_owned(), sender);
+            self.router.tables.lock().watchers.insert(thread_id.to_owned(), sender);
         }
     }
 }
@@ -48,7 +49,7 @@ impl Subscription {
 impl Drop for Subscription {
     fn drop(&mut self) {
         self.events.close();
-        self.router.tables().watchers.retain(|_, watcher| !watcher.is_closed());
+        self.router.tables.lock().watchers.retain(|_, watcher| !watcher.is_closed());
         while let Ok(unread) = self.events.try_recv() {
             self.router.decline(unread.event);
         }
@@ -65,20 +66,18 @@ struct Tables {
     rate_limits: Option<RateLimits>,
 }
 
-pub(super) struct Router(Mutex<Tables>);
+pub(super) struct Router {
+    tables: Mutex<Tables>,
+}
 
 impl Router {
     pub(super) fn new(outbox: mpsc::UnboundedSender<String>) -> Arc<Self> {
-        Arc::new(Self(Mutex::new(Tables { outbox: Some(outbox), ..Tables::default() })))
-    }
-
-    fn tables(&self) -> MutexGuard<'_, Tables> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        Arc::new(Self { tables: Mutex::new(Tables { outbox: Some(outbox), ..Tables::default() }) })
     }
 
     pub(super) fn send(&self, message: &Value) {
         let line = format!("{message}\n");
-        if let Some(outbox) = &self.tables().outbox {
+        if let Some(outbox) = &self.tables.lock().outbox {
             let _ = outbox.send(line);
         }
     }
@@ -86,7 +85,7 @@ impl Router {
     /// The id for a new request, and where its answer will arrive.
     pub(super) fn expect_answer(&self) -> (u64, oneshot::Receiver<Answer>) {
         let (sender, answer) = oneshot::channel();
-        let mut tables = self.tables();
+        let mut tables = self.tables.lock();
         tables.waiting.retain(|_, waiter| !waiter.is_closed());
         tables.last_id += 1;
         let id = tables.last_id;
@@ -99,7 +98,7 @@ impl Router {
     pub(super) fn subscribe(self: &Arc<Self>, thread_id: &str) -> Subscription {
         let (sender, events) = mpsc::unbounded_channel();
         let subscription = Subscription { events, sender: sender.downgrade(), router: self.clone() };
-        let mut tables = self.tables();
+        let mut tables = self.tables.lock();
         if tables.outbox.is_some() {
             tables.watchers.insert(thread_id.to_owned(), sender);
         }
@@ -107,12 +106,12 @@ impl Router {
     }
 
     pub(super) fn rate_limits(&self) -> Option<RateLimits> {
-        self.tables().rate_limits.clone()
+        self.tables.lock().rate_limits.clone()
     }
 
     /// Closes Codex's input, and wakes everyone who waits for it.
     pub(super) fn close(&self) {
-        *self.tables() = Tables::default();
+        *self.tables.lock() = Tables::default();
     }
 
     /// One unreadable line costs that line, not the connection.
@@ -123,7 +122,7 @@ impl Router {
             (Some(method), Some(id)) => self.receive_request(id, method, params),
             (Some("account/rateLimits/updated"), None) => {
                 if let Ok(RateLimitsUpdated { rate_limits }) = serde_json::from_str(params.get()) {
-                    self.tables().rate_limits = Some(rate_limits);
+                    self.tables.lock().rate_limits = Some(rate_limits);
                 }
             }
             (Some(method), None) => {
@@ -132,7 +131,7 @@ impl Router {
                 }
             }
             (None, id) => {
-                if let Some(waiter) = id.and_then(|id| self.tables().waiting.remove(&id.get().parse().ok()?)) {
+                if let Some(waiter) = id.and_then(|id| self.tables.lock().waiting.remove(&id.get().parse().ok()?)) {
                     let result = message.result.unwrap_or(RawValue::NULL);
                     let _ = waiter.send(message.error.map_or_else(|| Ok(result.to_owned()), Err));
                 }
@@ -161,7 +160,7 @@ impl Router {
 
     /// Gives the event back if nobody watches its thread.
     fn deliver(&self, event: ThreadEvent) -> Option<ThreadEvent> {
-        let mut tables = self.tables();
+        let mut tables = self.tables.lock();
         let Some(watcher) = tables.watchers.get(&event.thread_id).cloned() else { return Some(event) };
         for sub_agent in event.event.sub_agents() {
             tables.watchers.entry(sub_agent.clone()).or_insert_with(|| watcher.clone());

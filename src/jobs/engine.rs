@@ -1,18 +1,18 @@
 //! Takes requests, keeps the jobs that are running, and looks after what they share.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 
 use super::host::Host;
 use super::limits::{Limits, Sandbox, screen_overrides};
-use super::mirror::{self, Message};
 use super::secrets::Secrets;
 use super::thread::Lanes;
-use super::{Caller, Failure, Job, JobRequest, Kind, Report, Stage, Status, lock, run};
+use super::{Caller, Failure, Job, JobRequest, Kind, Report, Stage, Status, mirror, run, upkeep};
 use crate::store::{JobRow, Store, StoreError, now};
 use crate::text::{Redactor, excerpt};
 
@@ -20,9 +20,6 @@ use crate::text::{Redactor, excerpt};
 pub const RESULT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// Running and queued, for each caller. Each may hold a prompt of a megabyte.
 const MAX_JOBS_PER_CALLER: usize = 256;
-/// How soon another server's wish is seen, and how stale its view of a running job can be.
-const UPKEEP_INTERVAL: Duration = Duration::from_millis(250);
-const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
 /// Time for turns to stop in good order when the server is leaving anyway.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
@@ -37,7 +34,7 @@ pub struct Engine {
     /// Each survey of the MCP servers starts a Codex of its own, so they take turns.
     pub(super) surveying: tokio::sync::Mutex<()>,
     running: Mutex<HashMap<String, Arc<Job>>>,
-    work_arrived: Notify,
+    pub(super) work_arrived: Notify,
     draining: AtomicBool,
 }
 
@@ -66,7 +63,7 @@ impl Engine {
                 self.redactor().mask("The first use compiles the patterns.");
             }
         };
-        tokio::join!(warm_up, self.upkeep());
+        tokio::join!(warm_up, upkeep::for_ever(&self));
     }
 
     pub fn store(&self) -> &Store {
@@ -90,6 +87,7 @@ impl Engine {
             ));
         }
         let settings = &mut request.settings;
+        settings.check_size()?;
         settings.sandbox.map_or(Ok(()), |sandbox| self.limits.check_sandbox(sandbox))?;
         screen_overrides(&settings.config, &self.limits.allow_config)?;
         if let Some(cwd) = &mut settings.cwd {
@@ -101,7 +99,7 @@ impl Engine {
         let (job, inbox) =
             Job::new(uuid::Uuid::now_v7().to_string(), request.caller.name.clone(), now(), self.secrets.clone());
         {
-            let mut running = lock(&self.running);
+            let mut running = self.running.lock();
             if running.values().filter(|other| other.owner == job.owner).count() >= MAX_JOBS_PER_CALLER {
                 let message =
                     format!("{MAX_JOBS_PER_CALLER} jobs are already running or queued. Wait for some to end.");
@@ -118,7 +116,7 @@ impl Engine {
 
     /// A job of this server, of another on the same state folder, or of one that is gone.
     pub async fn find(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Arc<Job>, Failure> {
-        if let Some(job) = lock(&self.running).get(id).filter(|job| job.owner == caller.name) {
+        if let Some(job) = self.running.lock().get(id).filter(|job| job.owner == caller.name) {
             return Ok(job.clone());
         }
         mirror::of_stored_job(self, &caller.name, id).await?.ok_or_else(|| {
@@ -151,12 +149,12 @@ impl Engine {
             report.warnings.push(format!("This result was not stored, so `wait` cannot return it again. {error}"));
         }
         job.end(report);
-        lock(&self.running).remove(&job.id);
+        self.running.lock().remove(&job.id);
     }
 
     /// Jobs that have a place, and jobs that wait for one.
     pub fn load(&self) -> (usize, usize) {
-        let running = lock(&self.running);
+        let running = self.running.lock();
         let queued = running.values().filter(|job| job.stage() == Stage::Queued).count();
         (running.len() - queued, queued)
     }
@@ -165,48 +163,8 @@ impl Engine {
         self.lanes.tidy(self.host.current().as_ref(), wanted);
     }
 
-    /// Sleeps while there is no job and no loaded thread.
-    async fn upkeep(&self) {
-        let (mut pruned_at, mut seen) = (None::<Instant>, HashMap::new());
-        loop {
-            if pruned_at.is_none_or(|time| time.elapsed() > PRUNE_INTERVAL) {
-                pruned_at = Some(Instant::now());
-                let cutoff = now() - RESULT_LIFETIME.as_secs().cast_signed() * 1000;
-                let _ = self.store.run(move |database| database.prune_jobs(cutoff)).await;
-            }
-            if self.running_jobs().is_empty() && self.lanes.keys().is_empty() {
-                self.work_arrived.notified().await;
-            }
-            tokio::time::sleep(UPKEEP_INTERVAL).await;
-
-            let jobs = self.running_jobs();
-            seen.retain(|id, _| jobs.iter().any(|job| job.id == *id));
-            for job in &jobs {
-                let unchanged =
-                    seen.insert(job.id.clone(), job.changes()).is_some_and(|last| !last.has_changed().unwrap_or(true));
-                if !unchanged {
-                    drop(self.save(job, &job.report()));
-                }
-            }
-            let subjects: Vec<_> = jobs.iter().map(|job| job.id.clone()).chain(self.lanes.keys()).collect();
-            let mut wanted = Vec::new();
-            for (subject, body) in self.store.run(move |database| database.collect(&subjects)).await.unwrap_or_default()
-            {
-                match (Message::decode(&body), jobs.iter().find(|job| job.id == subject).cloned()) {
-                    (Some(Message::Release), _) => wanted.push(subject),
-                    (Some(Message::Cancel), Some(job)) => job.cancel(),
-                    (Some(Message::Steer(prompt)), Some(job)) => {
-                        drop(tokio::spawn(async move { job.steer(prompt).await }))
-                    }
-                    _ => {}
-                }
-            }
-            self.tidy(&wanted);
-        }
-    }
-
-    fn running_jobs(&self) -> Vec<Arc<Job>> {
-        lock(&self.running).values().cloned().collect()
+    pub(super) fn running_jobs(&self) -> Vec<Arc<Job>> {
+        self.running.lock().values().cloned().collect()
     }
 
     pub fn is_draining(&self) -> bool {

@@ -106,6 +106,14 @@ impl Failure {
         Self::new(Kind::NotFound, format!("Session not found for thread_id: {id}. {advice}"))
     }
 
+    pub(super) fn lost_thread(id: &str) -> Self {
+        let message = format!(
+            "Session not found for thread_id: {id}. Codex has no history of it: it stopped before storing the first \
+             prompt, or the history was deleted. Start a new thread with `codex`, adding `resetSession` for a named one."
+        );
+        Self::new(Kind::NotFound, message)
+    }
+
     pub(super) fn server_stopped() -> Self {
         Self::new(Kind::ServerStopped, "The server stopped before the job ended. A reply continues its thread.")
     }
@@ -177,9 +185,8 @@ impl From<TurnError> for Failure {
             ("unauthorized", _) | (_, Some(401 | 403)) => (Kind::Unauthorized, LOGIN_HINT),
             ("modelNotFound", _) | (_, Some(404)) => (Kind::ModelError, "Name another `model`; `ping` lists them."),
             ("contextWindowExceeded", _) => (Kind::ContextFull, "Send less, or start a new thread."),
-            ("internalServerError" | "serverOverloaded", _) | (_, Some(500..)) => {
-                (Kind::Unreachable, "The model provider is in trouble; call again later.")
-            }
+            ("internalServerError" | "serverOverloaded" | "flexUnavailable" | "policyCapacityUnavailable", _)
+            | (_, Some(500..)) => (Kind::Unreachable, "The model provider is in trouble; call again later."),
             _ if name.contains("Connection")
                 || name.contains("Stream")
                 || error.message.starts_with("stream disconnected") =>

@@ -2,21 +2,25 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::process::Command;
 use tokio_util::task::TaskTracker;
 
 use super::limits::{API_KEY, FALLBACK_API_KEY, Limits, PARENT_VARIABLE, is_basic_variable};
 use super::secrets::Secrets;
 use super::thread::UserConfig;
-use super::{Failure, blocking, lock};
-use crate::codex::wire::{AccountState, Login, ReadAccount, ReadConfig};
+use super::{Failure, blocking};
+use crate::codex::wire::{AccountState, EffectiveConfig, Login, ReadAccount, ReadConfig, Request};
 use crate::codex::{AppServer, CodexError, find_codex};
 use crate::process::end_marked;
 
 /// When several older Codexes create their databases at once, all but one may exit.
 const START_ATTEMPTS: u32 = 5;
+/// A sound Codex reads its settings in a millisecond. This leaves time to replace it before a client gives up at 60 s.
+const FROZEN_AFTER: Duration = Duration::from_secs(30);
 
 pub(super) struct Host {
     limits: Arc<Limits>,
@@ -74,17 +78,17 @@ impl Host {
             return Ok(fit);
         }
         let instance = self.start(launch.clone()).await?;
-        *lock(&self.current) = Some(instance.clone());
+        *self.current.lock() = Some(instance.clone());
         Ok(instance)
     }
 
     pub(super) fn current(&self) -> Option<Arc<Instance>> {
-        lock(&self.current).clone().filter(|current| current.server.is_running())
+        self.current.lock().clone().filter(|current| current.server.is_running())
     }
 
     /// The next call gets a new Codex, which reads its login afresh, also from a keyring.
     pub(super) fn retire(&self, instance: &Arc<Instance>) {
-        lock(&self.current).take_if(|current| Arc::ptr_eq(current, instance));
+        self.current.lock().take_if(|current| Arc::ptr_eq(current, instance));
     }
 
     /// Only Codex can say what its config needs, so the first Codex may be started just to be asked.
@@ -92,16 +96,10 @@ impl Host {
         let mut second_chance = true;
         loop {
             let instance = self.instance().await?;
-            let read_config = ReadConfig { cwd: cwd.to_owned(), include_layers: true };
-            let asked =
-                tokio::try_join!(instance.server.request(&read_config), instance.server.request(&ReadAccount {}));
-            let (config, account) = match asked {
-                // It may have died while idle, a moment ago.
-                Err(CodexError::Exited { .. }) if std::mem::take(&mut second_chance) => continue,
-                // These two questions take a sound Codex a millisecond.
-                Err(stuck @ CodexError::Silent { .. }) => {
-                    instance.server.close().await;
-                    return Err(stuck.into());
+            let (config, account) = match ask_for_settings(&instance.server, cwd).await {
+                // It may have died or frozen while idle.
+                Err(CodexError::Exited { .. } | CodexError::Silent { .. }) if std::mem::take(&mut second_chance) => {
+                    continue;
                 }
                 asked => asked?,
             };
@@ -141,7 +139,7 @@ impl Host {
             server.request(&Login::ApiKey { api_key }).await?;
         }
         let instance = Arc::new(Instance { server, launch, mark });
-        let mut all = lock(&self.all);
+        let mut all = self.all.lock();
         let all = all.as_mut().ok_or_else(Failure::server_stopped)?;
         all.retain(|earlier| earlier.strong_count() > 0);
         all.push(Arc::downgrade(&instance));
@@ -167,7 +165,7 @@ impl Host {
 
     /// Returns once every Codex, and all that they started, is gone.
     pub(super) async fn close(&self) {
-        let all = lock(&self.all).take().unwrap_or_default();
+        let all = self.all.lock().take().unwrap_or_default();
         futures::future::join_all(
             all.iter().filter_map(Weak::upgrade).map(|instance| async move { instance.server.close().await }),
         )
@@ -175,6 +173,17 @@ impl Host {
         self.exits.close();
         self.exits.wait().await;
     }
+}
+
+/// Ends a Codex that does not answer.
+async fn ask_for_settings(server: &AppServer, cwd: &Path) -> Result<(EffectiveConfig, AccountState), CodexError> {
+    let read_config = ReadConfig { cwd: cwd.to_owned(), include_layers: true };
+    let both = futures::future::try_join(server.request(&read_config), server.request(&ReadAccount {}));
+    let Ok(answers) = tokio::time::timeout(FROZEN_AFTER, both).await else {
+        server.close().await;
+        return Err(CodexError::Silent { method: ReadConfig::METHOD, waited: FROZEN_AFTER });
+    };
+    answers
 }
 
 /// Those of the variables that we have.

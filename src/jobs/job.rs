@@ -132,6 +132,7 @@ impl Job {
 
     /// Adds to the running turn.
     pub async fn steer(&self, prompt: String) -> Result<(), Failure> {
+        super::attachments::check_size(&prompt, &[])?;
         let (outcome, taken) = oneshot::channel();
         let _ = self.steering.send(Steer { prompt, outcome });
         let ended =

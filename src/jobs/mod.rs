@@ -20,6 +20,7 @@ mod secrets;
 pub mod status;
 mod thread;
 mod turn;
+mod upkeep;
 
 pub use answer::{AnswerSchema, ReviewMode, ReviewScope};
 pub use engine::{Engine, RESULT_LIFETIME};
@@ -33,9 +34,4 @@ pub use turn::Approval;
 /// Runs file and git work off the thread that serves the protocol.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
-}
-
-/// Nothing here leaves shared state half-changed when it panics, so a poisoned lock is still good.
-pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }

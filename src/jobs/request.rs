@@ -6,8 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::limits::{Sandbox, Table, merge};
-use super::{AnswerSchema, ReviewScope};
+use super::{AnswerSchema, Failure, Kind, ReviewScope};
 use crate::codex::wire::ApprovalPolicy;
+
+/// They are stored with the thread. This is more than any model can read.
+const MAX_SETTINGS_BYTES: usize = 4 * 1024 * 1024;
 
 #[derive(Default)]
 pub struct JobRequest {
@@ -89,6 +92,14 @@ pub struct Settings {
 }
 
 impl Settings {
+    pub(super) fn check_size(&self) -> Result<(), Failure> {
+        if serde_json::to_vec(self).is_ok_and(|stored| stored.len() > MAX_SETTINGS_BYTES) {
+            let message = format!("The instructions and `config` are over {MAX_SETTINGS_BYTES} bytes. Send less.");
+            return Err(Failure::new(Kind::TooLarge, message));
+        }
+        Ok(())
+    }
+
     /// These, with `older` for whatever they leave out.
     pub(super) fn over(self, mut older: Self) -> Self {
         merge(&mut older.config, self.config);

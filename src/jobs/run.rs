@@ -89,6 +89,11 @@ impl Run<'_> {
         };
 
         let mut outcome = self.attempt(&mut plan, review.clone()).await;
+        if outcome.as_ref().is_err_and(|failure| self.has_lost_its_thread(&plan, failure)) {
+            self.job.warn("Codex has lost this session's thread, so it starts a new one, with no earlier history.");
+            (plan.origin, plan.preview) = (Origin::New, None);
+            outcome = self.attempt(&mut plan, None).await;
+        }
         // A review takes its model from its thread, so its fallback is a new thread. It has changed nothing.
         if review.is_some()
             && let Some(fallback) = fallback_after(&outcome, self.engine, self.job, plan.settings.model.as_deref())
@@ -100,6 +105,14 @@ impl Run<'_> {
             isolation::abandon(self.engine, &self.request.caller, &plan.settings).await;
         }
         outcome
+    }
+
+    /// A crash can come between our record of a thread and Codex's, and must not spoil the session's name for good.
+    /// An isolated session is left as it is, for `apply` to find its work.
+    fn has_lost_its_thread(&self, plan: &Plan, failure: &Failure) -> bool {
+        matches!((&self.request.thread, &plan.origin), (ThreadChoice::Named { .. }, Origin::Existing { .. }))
+            && failure.kind == Kind::NotFound
+            && plan.settings.worktree.is_none()
     }
 
     async fn attempt(&mut self, plan: &mut Plan, review: Option<ReviewTarget>) -> Result<(), Failure> {

@@ -1,11 +1,11 @@
 //! The secret values that this server has come across, so that they are masked wherever they turn up.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::lock;
 use crate::codex::config::GivenSecrets;
 use crate::text::{Redactor, is_secret_name};
 
@@ -30,13 +30,13 @@ impl Secrets {
     }
 
     pub(super) fn redactor(&self) -> Arc<Redactor> {
-        let Known { values, redactor } = &mut *lock(&self.known);
+        let Known { values, redactor } = &mut *self.known.lock();
         let build = || Arc::new(if self.enabled { Redactor::new(&*values) } else { Redactor::off() });
         redactor.get_or_insert_with(build).clone()
     }
 
     fn learn(&self, values: impl IntoIterator<Item = String>) {
-        let mut known = lock(&self.known);
+        let mut known = self.known.lock();
         for value in values {
             if known.values.insert(value) {
                 known.redactor = None;

@@ -1,9 +1,10 @@
 //! Puts approvals to the client's user. Older revisions take a request from us; newer ones repeat the call with the answer.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use rmcp::model::{
     CallToolRequestParams, ElicitRequest, ElicitRequestParams, InputRequest, InputRequests, InputRequiredResult,
     ServerRequest,
@@ -15,10 +16,12 @@ use sha2::{Digest, Sha256};
 
 use super::watch::Watch;
 use crate::jobs::limits::Limits;
-use crate::jobs::{Approval, Caller, Decision, Failure, Job, Kind, lock};
+use crate::jobs::{Approval, Caller, Decision, Failure, Job, Kind};
 
 /// How long after its approval has lapsed a repeated call can still collect the job's result.
 const LATE_REPEAT: Duration = Duration::from_secs(60 * 60);
+/// A client need never repeat a call. Past this many the oldest is forgotten, and `wait` still gives its result.
+const MAX_SUSPENDED: usize = 4096;
 
 /// rmcp sends an elicitation whether or not the client declared it. An empty capability means forms.
 pub(super) fn can_ask(context: &RequestContext<RoleServer>) -> bool {
@@ -97,8 +100,9 @@ impl Suspensions {
         let (handle, requests) = (uuid::Uuid::new_v4().to_string(), input_requests(&watch.job, asked));
         watch.rounds += 1;
         let expires = Instant::now() + limits.approval_timeout + LATE_REPEAT;
-        let mut all = lock(&self.0);
-        all.retain(|_, suspended| suspended.expires > Instant::now());
+        let mut all = self.0.lock();
+        let oldest = all.values().map(|suspended| suspended.expires).min().filter(|_| all.len() >= MAX_SUSPENDED);
+        all.retain(|_, suspended| suspended.expires > Instant::now() && Some(suspended.expires) != oldest);
         all.insert(
             handle.clone(),
             Suspended { watch, asked: requests.keys().cloned().collect(), call: fingerprint(call), expires },
@@ -108,7 +112,7 @@ impl Suspensions {
 
     /// Never starts the job again, whatever the handle is.
     pub(super) fn resume(&self, handle: &str, caller: &Caller, call: &CallToolRequestParams) -> Result<Watch, Failure> {
-        let mut all = lock(&self.0);
+        let mut all = self.0.lock();
         let is_theirs =
             all.get(handle).is_some_and(|found| found.watch.owner == caller.name && found.call == fingerprint(call));
         let Some(Suspended { watch, asked, .. }) = is_theirs.then(|| all.remove(handle)).flatten() else {

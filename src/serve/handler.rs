@@ -8,32 +8,28 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use tokio::sync::Semaphore;
 
 use super::tools::{Call, Outcome};
 use super::trail::Entry;
 use super::watch::Ending;
 use super::{Server, approvals, http, render, tasks};
-use crate::jobs::{Caller, Failure};
+use crate::jobs::{Caller, Failure, Kind};
 
-/// Some clients show their model only the first line.
-const INSTRUCTIONS: &str = "Delegate coding tasks, reviews and questions to OpenAI Codex, an agent that reads, runs and edits code in a directory.
-Start with `codex`; continue with `codex-reply` and the result's `threadId`. Codex sees none of your conversation, so give it the whole task.
-It cannot write unless you pass `sandbox: \"workspace-write\"`. For long or parallel work pass `background` and `isolate`, then `wait` and `apply`.";
+/// Far more than the jobs that a client can have.
+const MAX_OPEN_CALLS: usize = 4096;
 
 #[derive(Clone)]
 pub(super) struct Handler {
     server: Arc<Server>,
     /// The name of the client's bearer token; `None` over stdio.
     token: Option<String>,
+    open_calls: Arc<Semaphore>,
 }
 
 impl Handler {
-    pub(super) fn local(server: Arc<Server>) -> Self {
-        Self { server, token: None }
-    }
-
-    pub(super) fn for_token(server: Arc<Server>, name: String) -> Self {
-        Self { server, token: Some(name) }
+    pub(super) fn new(server: Arc<Server>, token: Option<String>) -> Self {
+        Self { server, token, open_calls: Arc::new(Semaphore::new(MAX_OPEN_CALLS)) }
     }
 
     async fn caller(&self) -> Result<Caller, Failure> {
@@ -64,7 +60,7 @@ impl ServerHandler for Handler {
             .with_server_info(
                 Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION")).with_title("Codex"),
             )
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(self.server.tools.instructions())
     }
 
     async fn list_tools(
@@ -81,7 +77,12 @@ impl ServerHandler for Handler {
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
         let (server, mut entry) = (&self.server, Entry::begin(&request, &context));
-        let outcome = self.run(&request, &context).await.unwrap_or_else(|failure| Outcome::done(failure.into()));
+        let place = self.open_calls.try_acquire();
+        let outcome = match place {
+            Ok(_) => self.run(&request, &context).await,
+            Err(_) => Err(Failure::new(Kind::Busy, format!("{MAX_OPEN_CALLS} calls are open. Wait for some to end."))),
+        };
+        let outcome = outcome.unwrap_or_else(|failure| Outcome::done(failure.into()));
         let record = |entry, report| server.trail.record(entry, &request, report, &server.engine.redactor());
         Ok(match outcome {
             Outcome::Done { mut report, mut facts } => {

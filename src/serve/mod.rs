@@ -1,6 +1,7 @@
 //! Codex as an MCP server. A tool describes a job; `watch` follows it for one request; `render` words its result.
 
 mod approvals;
+mod batch;
 mod handler;
 pub mod http;
 mod line_ends;

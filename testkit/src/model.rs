@@ -131,8 +131,13 @@ async fn respond(State(stage): State<Arc<Mutex<Stage>>>, headers: HeaderMap, bod
         scripts.find_map(|(_, steps)| steps.pop_front()).unwrap_or_else(|| Step::say("ok"))
     };
     let created = json!({"type": "response.created", "response": {"id": "response"}});
+    let mut answering_model = None;
     loop {
-        return match step {
+        let response = match step {
+            Step::As(model, then) => {
+                (answering_model, step) = (Some([("openai-model", model)]), *then);
+                continue;
+            }
             Step::With(decide) => {
                 let request = request.clone();
                 step = tokio::task::spawn_blocking(move || decide(&request)).await.unwrap();
@@ -153,6 +158,7 @@ async fn respond(State(stage): State<Arc<Mutex<Stage>>>, headers: HeaderMap, bod
                 events([created].into_iter().chain(done).chain([completed]).collect(), false)
             }
         };
+        return (answering_model, response).into_response();
     }
 }
 

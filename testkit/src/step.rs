@@ -15,6 +15,8 @@ pub enum Step {
     Stall(String),
     /// Starts a response and closes the connection.
     Drop,
+    /// The step, with a header that says that this model answered.
+    As(&'static str, Box<Step>),
     /// An HTTP error with this `error` object.
     Fail(u16, Value),
     /// Decided when the request arrives. It may block, to hold the response back.

@@ -2,7 +2,6 @@
 
 mod codex_flags;
 
-use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -54,7 +53,10 @@ pub struct Arguments {
     /// Make this path unreadable too (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Access")]
     deny_read: Vec<PathBuf>,
-    /// Let commands read Codex's credentials, config and history, and our state. Those that the user's Codex rules allow then run outside the sandbox, as they do in Codex
+    /// Leave this key store readable, such as ~/.ssh or ~/.aws (repeatable)
+    #[arg(long, value_name = "PATH", help_heading = "Access")]
+    allow_read: Vec<PathBuf>,
+    /// Let commands read the key stores, Codex's credentials, config and history, and our state. Those that the user's Codex rules allow then run outside the sandbox, as they do in Codex
     #[arg(long, help_heading = "Access")]
     no_deny_read: bool,
     /// Give commands the network without asking
@@ -109,11 +111,14 @@ pub async fn run(args: Arguments, leading: LeadingFlags) -> Result<ExitCode> {
         tools = ToolSet::none();
     }
     let limits = limits(&args, leading)?;
-    let Some(address) = &args.http else {
-        stdio::serve(Server::start(limits, tools, args.detach_after)).await?;
-        return Ok(ExitCode::SUCCESS);
-    };
+    match args.http.clone() {
+        Some(address) => serve_http(&address, args, limits, tools).await?,
+        None => stdio::serve(Server::start(limits, tools, args.detach_after)).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
 
+async fn serve_http(address: &str, args: Arguments, limits: Limits, tools: ToolSet) -> Result<()> {
     ensure!(!args.roots.is_empty(), "--http needs at least one --root DIR, the directories that clients may use");
     let fixed_token = given(&std::env::var(TOKEN_VARIABLE).ok());
     ensure!(
@@ -121,14 +126,15 @@ pub async fn run(args: Arguments, leading: LeadingFlags) -> Result<ExitCode> {
             || !Store::new(limits.places.state.clone()).run(|database| database.tokens()).await?.is_empty(),
         "--http needs a bearer token: set {TOKEN_VARIABLE}, or run `codex-link token add NAME`"
     );
-    if fixed_token.as_ref().is_some_and(|token| token.len() < MIN_TOKEN_CHARS) {
-        eprintln!(
-            "warning: {TOKEN_VARIABLE} is short enough to guess; use at least {MIN_TOKEN_CHARS} random characters"
-        );
-    }
     let listener =
         tokio::net::TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    let bound: SocketAddr = listener.local_addr()?;
+    let bound = listener.local_addr()?;
+    if fixed_token.as_ref().is_some_and(|token| token.len() < MIN_TOKEN_CHARS) {
+        let fault =
+            format!("{TOKEN_VARIABLE} is short enough to guess; use at least {MIN_TOKEN_CHARS} random characters");
+        ensure!(bound.ip().is_loopback() && args.allow_host.is_empty(), fault);
+        eprintln!("warning: {fault}");
+    }
     eprintln!("listening on http://{bound}/mcp");
     let options = http::Options {
         allowed_hosts: args.allow_host,
@@ -136,8 +142,7 @@ pub async fn run(args: Arguments, leading: LeadingFlags) -> Result<ExitCode> {
         fixed_token,
         drain: args.drain_timeout,
     };
-    http::serve(Server::start(limits, tools, args.detach_after), listener, options).await?;
-    Ok(ExitCode::SUCCESS)
+    Ok(http::serve(Server::start(limits, tools, args.detach_after), listener, options).await?)
 }
 
 fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
@@ -166,8 +171,10 @@ fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
         .unwrap_or_default()
         .parse()
         .map_err(|error| anyhow!("CODEX_MCP_SERVERS: {error}"))?;
+    let absolute = |paths: &[PathBuf]| paths.iter().map(|path| resolved(&expanded(path))).collect();
     Ok(Limits {
-        deny_read: args.deny_read.iter().map(|path| resolved(&expanded(path))).collect(),
+        deny_read: absolute(&args.deny_read),
+        allow_read: absolute(&args.allow_read),
         places,
         default_sandbox: args.sandbox,
         max_sandbox,

@@ -42,6 +42,7 @@ by_method! {
         "item/agentMessage/delta" => MessageDelta(MessageDelta),
         "thread/tokenUsage/updated" => UsageUpdated(UsageNews),
         "thread/settings/updated" => SettingsUpdated(SettingsNews),
+        "model/rerouted" => Rerouted(Rerouted),
         "error" => Error(ErrorNews),
         "serverRequest/resolved" => Withdrawn(Withdrawn),
         "mcpServer/startupStatus/updated" => ServerStartup(ServerStartup),
@@ -169,16 +170,15 @@ wire! { Deserialize:
 
     pub struct SettingsNews { pub thread_settings: SettingsEcho }
 
-    pub struct SettingsEcho {
-        pub model: String,
-        pub sandbox_policy: super::SandboxEcho,
+    pub struct SettingsEcho { pub sandbox_policy: super::SandboxEcho }
+
+    pub struct Rerouted {
+        pub from_model: String,
+        pub to_model: String,
+        pub reason: String,
     }
 
     pub struct Withdrawn { pub request_id: Value }
 
-    pub struct ServerStartup {
-        pub name: String,
-        pub status: String,
-        pub error: Option<String>,
-    }
+    pub struct ServerStartup { pub error: Option<String> }
 }

@@ -42,6 +42,8 @@ impl Question {
 
 wire! { Deserialize:
     pub struct CommandApproval {
+        /// `writeStdin` asks to type into a command that is running.
+        pub kind: Option<String>,
         pub command: Option<String>,
         pub cwd: Option<String>,
         pub reason: Option<String>,
@@ -53,6 +55,8 @@ wire! { Deserialize:
     pub struct PatchApproval {
         pub item_id: String,
         pub reason: Option<String>,
+        /// A folder that would stay writable afterwards.
+        pub grant_root: Option<String>,
     }
 
     pub struct PermissionsApproval {

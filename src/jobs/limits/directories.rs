@@ -6,6 +6,9 @@ use super::Sandbox;
 use crate::disk::{StateFolder, resolved};
 use crate::jobs::{Caller, Failure, Kind};
 
+/// Linux opens no longer path.
+const MAX_CWD_BYTES: usize = 4096;
+
 /// All resolved, so that a link cannot lead around a rule.
 #[derive(Clone, Debug)]
 pub struct Places {
@@ -30,6 +33,9 @@ impl Places {
         sandbox: Sandbox,
         caller: &Caller,
     ) -> Result<PathBuf, Failure> {
+        if asked.is_some_and(|cwd| cwd.as_os_str().len() > MAX_CWD_BYTES) {
+            return Err(Failure::new(Kind::TooLarge, format!("`cwd` is over {MAX_CWD_BYTES} bytes.")));
+        }
         let roots = if caller.roots.is_empty() { &self.roots } else { &caller.roots };
         let is_within = |path: &Path| {
             (roots.is_empty() || roots.iter().any(|root| path.starts_with(root)))

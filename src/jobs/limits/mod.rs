@@ -2,6 +2,7 @@
 
 mod directories;
 mod environment;
+mod key_stores;
 mod overrides;
 mod servers;
 mod table;
@@ -48,9 +49,11 @@ pub struct Limits {
     pub places: Places,
     pub default_sandbox: Sandbox,
     pub max_sandbox: Sandbox,
-    /// Whether Codex's private files and ours are unreadable.
+    /// Whether Codex's private files, ours and the user's key stores are unreadable.
     pub hide_private: bool,
     pub deny_read: Vec<PathBuf>,
+    /// Key stores that stay readable.
+    pub allow_read: Vec<PathBuf>,
     pub network: bool,
     /// Dotted keys that callers may set in `config` beyond the safe ones.
     pub allow_config: Vec<String>,

@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::Table;
 use crate::jobs::{Failure, Kind};
-use crate::text::did_you_mean;
+use crate::text::{did_you_mean, excerpt};
+
+const QUOTED_CHARS: usize = 200;
 
 /// Any value only changes how the model works.
 const TUNING: &[&str] = &[
@@ -62,7 +64,7 @@ pub fn screen_overrides(config: &Table, allowed: &[String]) -> Result<(), Failur
                 pending.extend(table.iter().map(|(key, value)| ([&path[..], &[key]].concat(), value)))
             }
             _ if is_safe(&path, value) => {}
-            _ => return Err(refusal(&path.join("."))),
+            _ => return Err(refusal(&excerpt(&path.join("."), QUOTED_CHARS))),
         }
     }
     Ok(())

@@ -14,9 +14,12 @@ pub fn merge(base: &mut Table, over: Table) {
     }
 }
 
-/// `a.b = 1` as `{a: {b: 1}}`.
+/// Far deeper than any key of Codex's. Tables are merged and dropped by recursion, so more would overflow the stack.
+const MAX_KEY_PARTS: usize = 16;
+
+/// `a.b = 1` as `{a: {b: 1}}`. What is too deep stays one name, which no list of allowed keys has.
 pub fn dotted(key: &str, value: Value) -> Table {
-    let mut names = key.rsplit('.');
+    let mut names = key.rsplitn(MAX_KEY_PARTS, '.');
     let leaf = Table::from_iter([(names.next().unwrap_or_default().to_owned(), value)]);
     names.fold(leaf, |inner, name| Table::from_iter([(name.to_owned(), inner.into())]))
 }

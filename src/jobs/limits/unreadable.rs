@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;
 
+use super::key_stores::key_stores;
 use super::{Limits, Table, merge};
 use crate::disk::{StateFolder, resolved};
 use crate::jobs::Caller;
@@ -78,6 +79,7 @@ impl Unreadable {
                 databases.iter().flat_map(|folder| private_entries(folder, &[], |name| name.contains(".sqlite"))),
             );
             paths.extend(private_entries(places.state.path(), OUR_PRIVATE, |name| name != StateFolder::WORKTREES));
+            paths.extend(key_stores(&places.home, &limits.allow_read));
         }
         let mut rules = users_denials(config);
         let spelt: BTreeSet<_> =

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::codex::CodexError;
 use crate::codex::wire::{
     ApprovalPolicy, Event, ListServerStatus, Reviewer, ServerStatus, StartThread, StatusDetail, ThreadOptions,
 };
 use crate::jobs::host::{Instance, Launch, set_among};
-use crate::jobs::limits::{PARENT_VARIABLE, Sandbox, ServerChoice, Table, dotted, is_ourselves, merge};
+use crate::jobs::limits::{Sandbox, ServerChoice, Table, dotted, is_ourselves, merge};
 use crate::jobs::thread::UserConfig;
 use crate::jobs::{Caller, Engine, Failure};
 
@@ -119,17 +119,14 @@ async fn look_at(
 }
 
 fn options_with(instance: &Instance, user: &UserConfig, cwd: &Path, only: Option<&String>) -> ThreadOptions {
-    let entry = |name: &String, server: &Value| match server.get("command") {
-        _ if Some(name) != only => json!({"enabled": false}),
-        Some(_) => json!({"required": false, "env": {PARENT_VARIABLE: instance.mark}}),
-        None => json!({"required": false}),
-    };
     let mut config = user.overlay.clone();
+    merge(&mut config, user.with_only(|name| only.is_some_and(|only| only == name), &instance.mark));
     let mut set = |key, value| merge(&mut config, dotted(key, value));
-    set("mcp_servers", user.servers().map(|(name, server)| (name.clone(), entry(name, server))).collect());
     set("default_permissions", ":read-only".into());
     set("features", json!({"shell_snapshot": false, "hooks": false}));
-    if only.is_some() {
+    if let Some(name) = only {
+        // A required server that fails would fail the thread, and leave nothing to list.
+        set("mcp_servers", json!({name: {"required": false}}));
         set("features", json!({"plugins": false, "apps": false}));
     }
     ThreadOptions {

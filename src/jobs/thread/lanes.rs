@@ -1,15 +1,15 @@
 //! One job at a time in each thread, and few threads loaded, so that Codex's memory and processes stay level.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OwnedMappedMutexGuard, OwnedMutexGuard};
 
 use super::{Setup, Shape};
 use crate::codex::wire::{ArchiveThread, EndCommands, Tokens, UnarchiveThread, UnsubscribeThread};
 use crate::jobs::host::Instance;
-use crate::jobs::lock;
 
 /// Enough for a client that alternates between a few conversations. Each holds its own MCP servers.
 const KEPT_LOADED: usize = 4;
@@ -43,7 +43,7 @@ pub(in crate::jobs) struct Lanes(Mutex<HashMap<String, Arc<AsyncMutex<Option<Loa
 impl Lanes {
     /// First come, first served. Safe to cancel.
     pub async fn claim(&self, key: &str) -> Lane {
-        let lane = lock(&self.0).entry(key.to_owned()).or_default().clone();
+        let lane = self.0.lock().entry(key.to_owned()).or_default().clone();
         lane.lock_owned().await
     }
 
@@ -53,13 +53,13 @@ impl Lanes {
     }
 
     pub fn keys(&self) -> Vec<String> {
-        lock(&self.0).keys().cloned().collect()
+        self.0.lock().keys().cloned().collect()
     }
 
     /// Unloads the idle threads that are too many, too old, in a replaced Codex, or `wanted` by another server.
     pub fn tidy(&self, current: Option<&Arc<Instance>>, wanted: &[String]) {
         let mut idle = Vec::new();
-        lock(&self.0).retain(|_, lane| match lane.clone().try_lock_owned() {
+        self.0.lock().retain(|_, lane| match lane.clone().try_lock_owned() {
             Ok(free) if free.is_none() => Arc::strong_count(lane) > 2,
             Ok(loaded) => {
                 idle.push(loaded);

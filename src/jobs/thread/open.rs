@@ -103,7 +103,7 @@ async fn resume(
             // Unloading on an older Codex archives for a moment, and may have been cut short.
             let _ = server.request(&UnarchiveThread { thread_id: id.clone() }).await;
         } else {
-            return Err(if error.says("no rollout") { Failure::unknown_thread(id) } else { error.into() });
+            return Err(if error.says("no rollout") { Failure::lost_thread(id) } else { error.into() });
         }
     }
 }

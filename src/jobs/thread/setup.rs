@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::codex::wire::{ApprovalPolicy, Reviewer, SandboxPolicy, ThreadOptions};
 use crate::disk::StateFolder;
 use crate::jobs::host::{Connection, Instance};
-use crate::jobs::limits::{Limits, PARENT_VARIABLE, Sandbox, ServerChoice, Table, Unreadable, dotted, merge};
+use crate::jobs::limits::{Limits, Sandbox, ServerChoice, Table, Unreadable, dotted, merge};
 use crate::jobs::{Caller, Failure, Kind, Settings};
 
 /// Our permission profile: read-only, with the denials. A writable turn widens it and keeps them.
@@ -122,7 +122,7 @@ impl Setup {
     }
 }
 
-/// There is no single switch: each server is turned off by name. `None` turns off even the required ones.
+/// `None` turns off even the required ones.
 fn select_servers(
     config: &mut Table,
     choice: Option<&ServerChoice>,
@@ -130,16 +130,8 @@ fn select_servers(
     warnings: &mut Vec<String>,
 ) {
     let user = &connection.config;
-    let mut servers = Table::new();
-    for (name, server) in user.servers() {
-        if !choice.is_some_and(|choice| user.is_on(name, choice)) {
-            servers.insert(name.clone(), json!({"enabled": false}));
-        } else if server.get("command").is_some() {
-            // Codex strips the servers' environment, and one of them may be us behind a script.
-            servers.insert(name.clone(), json!({"env": {PARENT_VARIABLE: connection.instance.mark}}));
-        }
-    }
-    merge(config, dotted("mcp_servers", servers.into()));
+    let is_kept = |name: &str| choice.is_some_and(|choice| user.is_on(name, choice));
+    merge(config, user.with_only(is_kept, &connection.instance.mark));
     if !matches!(choice, Some(ServerChoice::Inherit(_))) {
         // Plugins and apps bring servers that the config does not list.
         merge(config, dotted("features", json!({"plugins": false, "apps": false})));

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use crate::codex::wire::{AccountState, EffectiveConfig};
-use crate::jobs::limits::{Limits, ServerChoice, Table, merge, variables_named_by};
+use crate::jobs::limits::{Limits, PARENT_VARIABLE, ServerChoice, Table, dotted, merge, variables_named_by};
 
 pub(in crate::jobs) struct UserConfig {
     pub values: Value,
@@ -37,6 +37,17 @@ impl UserConfig {
     pub fn is_on(&self, name: &str, choice: &ServerChoice) -> bool {
         let server = &self.values["mcp_servers"][name];
         choice.keeps(name, server, server["required"] == true && self.required.contains(name))
+    }
+
+    /// The `mcp_servers` table that turns the others off. There is no single switch: each is turned off by name.
+    pub fn with_only(&self, is_kept: impl Fn(&str) -> bool, mark: &str) -> Table {
+        let switch = |name: &str, server: &Value| match server.get("command") {
+            _ if !is_kept(name) => json!({"enabled": false}),
+            // Codex strips the servers' environment, and one of them may be us behind a script.
+            Some(_) => json!({"env": {PARENT_VARIABLE: mark}}),
+            None => json!({}),
+        };
+        dotted("mcp_servers", self.servers().map(|(name, server)| (name.clone(), switch(name, server))).collect())
     }
 
     pub fn variables(&self, choice: &ServerChoice) -> BTreeSet<String> {

@@ -1,12 +1,15 @@
 //! Puts a question from Codex into words and a form for a person.
 
 use std::collections::HashMap;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Map, Value, json};
 
-use crate::codex::wire::{PatchedFile, Question, UserQuestion};
+use crate::codex::wire::{
+    CommandApproval, ElicitationRequest, PatchApproval, PatchedFile, PermissionsApproval, Question, UserQuestion,
+};
 use crate::text::{Redactor, excerpt, head, printable};
 
 /// Nobody reads more than this in a dialogue, and nobody may approve a command unread.
@@ -39,81 +42,99 @@ impl Approval {
         patches: &HashMap<String, Vec<PatchedFile>>,
         redactor: &Redactor,
     ) -> (Self, Option<&'static str>) {
-        let line =
-            |label: &str, value: Option<String>| value.map(|value| format!("\n{label}: {value}")).unwrap_or_default();
-        let (mut form, mut unaskable) = (form_of(Map::new()), None);
-        let (summary, message) = match question {
-            Question::Command(asked) => {
-                let command = asked.command.as_deref().unwrap_or("(a command that is already running)");
-                let access = asked.additional_permissions.as_ref().or(asked.network_approval_context.as_ref());
-                let details = [
-                    line("Directory", asked.cwd.clone()),
-                    line(
-                        "Access",
-                        Some(access.map_or_else(|| "may go beyond the sandbox".to_owned(), describe_access)),
-                    ),
-                    line("Codex's reason", asked.reason.clone()),
-                ];
-                (
-                    format!("command {command}"),
-                    format!("Codex asks to run this command:\n\n{command}\n{}", details.concat()),
-                )
-            }
-            Question::Patch(asked) => {
-                let files = patches.get(&asked.item_id).map_or(&[][..], Vec::as_slice);
-                unaskable = files.is_empty().then_some("Codex did not say which files");
-                let names: Vec<_> = files.iter().map(describe_file).collect();
-                let diff: String =
-                    files.iter().map(|file| format!("\n--- {}\n{}", file.path.display(), file.diff)).collect();
-                let diff = redactor.mask(&diff);
-                let shown = head(&diff, SHOWN_DIFF_CHARS);
-                let cut = if shown.len() < diff.len() { "\n[The rest of the diff is not shown.]" } else { "" };
-                let reason = line("Codex's reason", asked.reason.clone());
-                let message =
-                    format!("Codex asks to change these files:\n\n{}\n{reason}\n{shown}{cut}", names.join("\n"));
-                (format!("patch: {}", names.join(", ")), message)
-            }
-            Question::Permissions(asked) => {
-                let (access, reason) =
-                    (describe_access(&asked.permissions), line("Codex's reason", asked.reason.clone()));
-                (
-                    format!("permissions {access}"),
-                    format!("Codex asks for more access until this turn ends: {access}{reason}"),
-                )
-            }
-            Question::UserInput(asked) => {
-                unaskable = asked
-                    .questions
-                    .iter()
-                    .any(|question| question.is_secret)
-                    .then_some("MCP forms may not ask for secrets");
-                form = form_of(
-                    asked.questions.iter().map(|question| (question.id.clone(), field_for(question))).collect(),
-                );
-                let questions: Vec<_> = asked.questions.iter().map(|question| question.question.as_str()).collect();
-                (format!("question: {}", questions.join(" ")), format!("Codex asks:\n\n{}", questions.join("\n")))
-            }
-            Question::Elicitation(asked) => {
-                unaskable = (asked.mode != "form").then_some("only forms are passed on");
-                form = asked.requested_schema.clone().unwrap_or(form);
-                let (server, text) = (&asked.server_name, asked.message.as_deref().unwrap_or_default());
-                let arguments = line(
-                    "Arguments",
-                    asked.meta.as_ref().and_then(|meta| meta.get("tool_params")).map(Value::to_string),
-                );
-                (
-                    format!("MCP server {server}: {text}"),
-                    format!("About Codex's MCP server `{server}`:\n\n{text}{arguments}"),
-                )
-            }
+        let Wording { summary, message, form, unaskable } = match question {
+            Question::Command(asked) => command(asked, redactor),
+            Question::Patch(asked) => patch(asked, patches.get(&asked.item_id).map_or(&[], Vec::as_slice), redactor),
+            Question::Permissions(asked) => permissions(asked),
+            Question::UserInput(asked) => user_input(&asked.questions),
+            Question::Elicitation(asked) => elicitation(asked),
         };
         let message = printable(&redactor.mask(&message.replace("\r\n", "\n"))).into_owned();
         let unaskable =
             unaskable.or((message.chars().count() > MAX_MESSAGE_CHARS).then_some("it is too long to show whole"));
+        let mut form = form.unwrap_or_else(|| form_of(Map::new()));
         redactor.mask_json(&mut form);
         let summary = excerpt(&printable(&redactor.mask(&summary)), SUMMARY_CHARS);
         (Self { id: uuid::Uuid::new_v4().to_string(), summary, message, form, claimed: Arc::default() }, unaskable)
     }
+}
+
+/// Not masked yet.
+#[derive(Default)]
+struct Wording {
+    summary: String,
+    message: String,
+    form: Option<Value>,
+    unaskable: Option<&'static str>,
+}
+
+fn command(asked: &CommandApproval, redactor: &Redactor) -> Wording {
+    let command = asked.command.as_deref().unwrap_or("(a command that is already running)");
+    let action = match asked.kind.as_deref() {
+        Some("writeStdin") => "send input to a command that is running",
+        _ => "run this command",
+    };
+    let access = asked.additional_permissions.as_ref().or(asked.network_approval_context.as_ref());
+    let access = access.map_or_else(|| "may go beyond the sandbox".to_owned(), describe_access);
+    let (directory, reason) = (line("Directory", &asked.cwd), line("Codex's reason", &asked.reason));
+    // What looks like a private key is masked over many lines, and each of them could be a command.
+    let hides_lines = redactor.mask(command).lines().count() < command.lines().count();
+    Wording {
+        summary: format!("command {command}"),
+        message: format!("Codex asks to {action}:\n\n{command}\n{directory}\nAccess: {access}{reason}"),
+        unaskable: hides_lines.then_some("masking a secret would hide whole lines of it"),
+        form: None,
+    }
+}
+
+fn patch(asked: &PatchApproval, files: &[PatchedFile], redactor: &Redactor) -> Wording {
+    let names: Vec<_> = files.iter().map(describe_file).collect();
+    let diff: String = files.iter().map(|file| format!("\n--- {}\n{}", file.path.display(), file.diff)).collect();
+    let diff = redactor.mask(&diff);
+    let shown = head(&diff, SHOWN_DIFF_CHARS);
+    let cut = if shown.len() < diff.len() { "\n[The rest of the diff is not shown.]" } else { "" };
+    let lasting = line("It also asks to write anything, for the rest of the thread, in", &asked.grant_root);
+    let reason = line("Codex's reason", &asked.reason);
+    Wording {
+        summary: format!("patch: {}", names.join(", ")),
+        message: format!("Codex asks to change these files:\n\n{}\n{lasting}{reason}\n{shown}{cut}", names.join("\n")),
+        unaskable: files.is_empty().then_some("Codex did not say which files"),
+        form: None,
+    }
+}
+
+fn permissions(asked: &PermissionsApproval) -> Wording {
+    let (access, reason) = (describe_access(&asked.permissions), line("Codex's reason", &asked.reason));
+    Wording {
+        summary: format!("permissions {access}"),
+        message: format!("Codex asks for more access until this turn ends: {access}{reason}"),
+        ..Wording::default()
+    }
+}
+
+fn user_input(questions: &[UserQuestion]) -> Wording {
+    let texts: Vec<_> = questions.iter().map(|question| question.question.as_str()).collect();
+    Wording {
+        summary: format!("question: {}", texts.join(" ")),
+        message: format!("Codex asks:\n\n{}", texts.join("\n")),
+        form: Some(form_of(questions.iter().map(|question| (question.id.clone(), field_for(question))).collect())),
+        unaskable: questions.iter().any(|question| question.is_secret).then_some("MCP forms may not ask for secrets"),
+    }
+}
+
+fn elicitation(asked: &ElicitationRequest) -> Wording {
+    let (server, text) = (&asked.server_name, asked.message.as_deref().unwrap_or_default());
+    let arguments = line("Arguments", &asked.meta.as_ref().and_then(|meta| meta.get("tool_params")));
+    Wording {
+        summary: format!("MCP server {server}: {text}"),
+        message: format!("About Codex's MCP server `{server}`:\n\n{text}{arguments}"),
+        form: asked.requested_schema.clone(),
+        unaskable: (asked.mode != "form").then_some("only forms are passed on"),
+    }
+}
+
+fn line(label: &str, value: &Option<impl Display>) -> String {
+    value.as_ref().map(|value| format!("\n{label}: {value}")).unwrap_or_default()
 }
 
 fn form_of(fields: Map<String, Value>) -> Value {
@@ -140,4 +161,42 @@ fn describe_file(file: &PatchedFile) -> String {
 fn describe_access(access: &Value) -> String {
     let granted = access.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     Value::from(Map::from_iter(granted.map(|(kind, value)| (kind.clone(), value.clone())))).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn describe(method: &str, params: Value) -> (String, Option<&'static str>) {
+        let params = serde_json::value::to_raw_value(&params).unwrap();
+        let question = Question::decode(&format!("item/{method}/requestApproval"), &params).unwrap();
+        let file = json!({"path": "/p/a", "kind": {"type": "add"}, "diff": "x".repeat(2 * SHOWN_DIFF_CHARS)});
+        let patches = HashMap::from([("known".to_owned(), vec![serde_json::from_value(file).unwrap()])]);
+        let (approval, unaskable) = Approval::describe(&question, &patches, &Redactor::new(["unused-secret"]));
+        (approval.message, unaskable)
+    }
+
+    #[test]
+    fn the_person_is_told_all_that_a_yes_allows() {
+        for (method, params, words) in [
+            ("commandExecution", json!({"command": "ls"}), "run this command"),
+            ("commandExecution", json!({"command": "ls", "kind": "writeStdin"}), "send input"),
+            ("fileChange", json!({"itemId": "known", "grantRoot": "/p"}), "rest of the thread, in: /p"),
+            ("fileChange", json!({"itemId": "known"}), "The rest of the diff is not shown"),
+        ] {
+            let (message, unaskable) = describe(method, params);
+            assert!(message.contains(words) && unaskable.is_none(), "{words}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_shown_whole_is_not_asked() {
+        for (method, params) in [
+            ("commandExecution", json!({"command": "x".repeat(MAX_MESSAGE_CHARS)})),
+            ("commandExecution", json!({"command": "echo -----BEGIN PRIVATE KEY-----\n/tmp/some/hidden/program"})),
+            ("fileChange", json!({"itemId": "unknown"})),
+        ] {
+            assert!(describe(method, params).1.is_some());
+        }
+    }
 }

@@ -15,7 +15,7 @@ use super::job::{Inbox, Steer};
 use super::thread::Loaded;
 use super::{Decision, Engine, Failure, Job, Kind};
 use crate::codex::wire::{
-    EndCommands, Input, InterruptTurn, Question, StartReview, StartTurn, StartedTurn, SteerTurn, TurnStatus,
+    EndCommands, Input, InterruptTurn, Question, Rerouted, StartReview, StartTurn, StartedTurn, SteerTurn, TurnStatus,
 };
 use crate::codex::{AppServer, Subscription};
 
@@ -127,6 +127,7 @@ impl Turn<'_> {
                         News::Said(text) => self.job.update(|report| report.content += &text),
                         News::Asked(id, question) => pending.extend(self.ask(server, id, *question)),
                         News::Withdrawn(id) => self.settle_first(server, pending, |asked| asked.request_id == id, Decision::Decline("Codex withdrew it")),
+                        News::Rerouted(rerouted) => self.note_rerouting(rerouted),
                         News::Fatal(failure) => drop(giving_up.get_or_insert((Instant::now() + VERDICT_WAIT, failure))),
                         News::Ended(TurnStatus::Completed, _) => return Ok(()),
                         News::Ended(_, failure) => return self.job.check_not_stopped().and(Err(failure)),
@@ -149,6 +150,11 @@ impl Turn<'_> {
                 }
             }
         }
+    }
+
+    fn note_rerouting(&self, Rerouted { from_model, to_model, reason }: Rerouted) {
+        self.job.warn(format!("The provider had {to_model} answer instead of {from_model} ({reason})."));
+        self.job.update(|report| report.model = Some(to_model));
     }
 
     /// `None` if it was declined on the spot.

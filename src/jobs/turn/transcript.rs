@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::Value;
 
 use crate::codex::ThreadEvent;
-use crate::codex::wire::{Event, Item, PatchedFile, Question, Tokens, TurnStatus};
+use crate::codex::wire::{Event, Item, PatchedFile, Question, Rerouted, Tokens, TurnStatus};
 use crate::jobs::report::{CommandRun, Usage};
 use crate::jobs::{Failure, Kind};
 
@@ -24,6 +24,8 @@ pub(super) enum News {
     Said(String),
     Asked(Value, Box<Question>),
     Withdrawn(Value),
+    /// The provider let another model answer.
+    Rerouted(Rerouted),
     Fatal(Failure),
     /// With the failure to report unless it completed.
     Ended(TurnStatus, Failure),
@@ -122,6 +124,7 @@ impl Transcript {
                 news.error.message,
                 news.error.additional_details.unwrap_or_default()
             )),
+            Event::Rerouted(news) => News::Rerouted(news),
             Event::Error(news) => News::Fatal(news.error.into()),
             Event::SettingsUpdated(news) => {
                 self.sandbox_echo = Some(news.thread_settings.sandbox_policy.r#type);

@@ -1,29 +1,29 @@
 //! `serve` over Streamable HTTP, at `/mcp`, behind bearer tokens.
 
+mod endpoint;
+mod sessions;
 mod tenancy;
 pub mod tokens;
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
-use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{any, get};
 use axum::serve::ListenerExt;
-use futures::TryStreamExt;
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use parking_lot::Mutex;
+use rmcp::transport::StreamableHttpServerConfig;
 pub(super) use tenancy::caller_for;
 use tokio::net::TcpListener;
 
+use self::endpoint::Endpoint;
 use super::handler::Handler;
-use super::{MAX_MESSAGE_BYTES, Server, line_ends};
-use crate::jobs::lock;
+use super::{MAX_MESSAGE_BYTES, Server};
 use crate::process::stop_requested;
 
 /// For the last results to reach their clients.
@@ -44,7 +44,7 @@ struct Gate {
     config: StreamableHttpServerConfig,
     fixed_token: Option<String>,
     /// One for each token, so that a session id is worth nothing to another token.
-    services: Mutex<HashMap<String, StreamableHttpService<Handler, LocalSessionManager>>>,
+    endpoints: Mutex<HashMap<String, Endpoint>>,
 }
 
 /// At the first signal, takes no new job and lets the running ones finish. A second stops them.
@@ -59,7 +59,7 @@ pub async fn serve(server: Arc<Server>, listener: TcpListener, options: Options)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_MESSAGE_BYTES);
     let (engine, closing, first_signal) = (server.engine.clone(), config.cancellation_token.clone(), stop_requested()?);
-    let gate = Arc::new(Gate { server, config, fixed_token: options.fixed_token, services: Mutex::default() });
+    let gate = Arc::new(Gate { server, config, fixed_token: options.fixed_token, endpoints: Mutex::default() });
     let routes = Router::new().route("/mcp", any(mcp)).route("/health", get(health)).with_state(gate);
     // Otherwise the small writes of an event stream wait 40 ms for each other.
     let listener = listener.tap_io(|connection| drop(connection.set_nodelay(true)));
@@ -103,21 +103,15 @@ async fn mcp(State(gate): State<Arc<Gate>>, request: Request) -> Response {
         }
         Err(_) => return (StatusCode::SERVICE_UNAVAILABLE, "The token database cannot be read.\n").into_response(),
     };
-    let service = lock(&gate.services).entry(name.clone()).or_insert_with(|| gate.service_for(name)).clone();
-    service.handle(request).await.map(|body| {
-        // rmcp writes each message as one chunk, so no character is ever split between two.
-        let chunks = Body::new(body).into_data_stream();
-        Body::from_stream(chunks.map_ok(|chunk| Bytes::from(line_ends::escape(&chunk).into_owned())))
-    })
+    gate.endpoint_of(name).answer(request).await
 }
 
 impl Gate {
-    fn service_for(&self, token_name: String) -> StreamableHttpService<Handler, LocalSessionManager> {
-        let handler = Handler::for_token(self.server.clone(), token_name);
-        let mut sessions = LocalSessionManager::default();
-        // A session must outlast a blocking call that says nothing.
-        sessions.session_config.keep_alive =
-            Some(self.server.engine.limits().timeout.max(Duration::from_secs(60 * 60)));
-        StreamableHttpService::new(move || Ok(handler.clone()), Arc::new(sessions), self.config.clone())
+    fn endpoint_of(&self, token_name: String) -> Endpoint {
+        let create = |name: &String| {
+            let handler = Handler::new(self.server.clone(), Some(name.clone()));
+            Endpoint::new(handler, self.config.clone(), self.server.engine.limits().timeout)
+        };
+        self.endpoints.lock().entry(token_name).or_insert_with_key(create).clone()
     }
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod ask;
 mod codex;
 mod jobs;
+mod mcp_status;
 mod review;
 mod status;
 
@@ -31,7 +32,22 @@ const ALL: &[Entry] = &[
     entry::<jobs::Apply>(),
     entry::<status::Ping>(),
     entry::<status::ListSessions>(),
-    entry::<status::McpStatus>(),
+    entry::<mcp_status::McpStatus>(),
+];
+
+/// Each sentence with the tools that it speaks of. Some clients show their model only the first line.
+const INSTRUCTIONS: &[(&[&str], &str)] = &[
+    (
+        &[],
+        "Delegate coding tasks, reviews and questions to OpenAI Codex, an agent that reads, runs and edits code in a directory.\n",
+    ),
+    (&["codex", "codex-reply"], "Start with `codex`; continue with `codex-reply` and the result's `threadId`. "),
+    (&[], "Codex sees none of your conversation, so give it the whole task."),
+    (&["codex"], "\nIt cannot write unless you pass `sandbox: \"workspace-write\"`."),
+    (
+        &["codex", "wait", "apply"],
+        " For long or parallel work pass `background` and `isolate`, then `wait` and `apply`.",
+    ),
 ];
 
 /// The struct's doc comment is the description that the model reads, and each field's describes that argument.
@@ -156,6 +172,11 @@ impl ToolSet {
 
     pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub(super) fn instructions(&self) -> String {
+        let applicable = INSTRUCTIONS.iter().filter(|(tools, _)| tools.iter().all(|tool| self.offers(tool)));
+        applicable.map(|(_, sentence)| *sentence).collect()
     }
 
     pub(super) fn definitions(&self) -> Vec<model::Tool> {

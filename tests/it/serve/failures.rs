@@ -1,17 +1,9 @@
 //! Failures say what to do, and are never confused with success.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde_json::json;
 use testkit::{Client, Step, World};
 
-use super::{ask, command, reply, require_login, serve};
-
-fn program(world: &World, path: &str, script: &str) -> std::path::PathBuf {
-    let path = world.write(path, format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-    path
-}
+use super::{ask, command, program, reply, require_login, serve};
 
 fn quota_spent() -> Step {
     Step::Fail(429, json!({"type": "usage_limit_reached", "message": "spent"}))
@@ -48,7 +40,8 @@ fn an_old_codex_is_refused_with_both_versions() {
 #[test]
 fn a_codex_that_dies_at_the_start_is_quoted() {
     let world = World::new();
-    let broken = program(&world, "broken", "yes noise | head -c 300000 >&2; echo 'libfoo is missing' >&2; exit 3");
+    let broken =
+        program(&world, "broken", "yes noise | head -c 300000 >&2; printf 'libfoo is \\033[31mmissing' >&2; exit 3");
     ask(&mut serve(&world, &["--codex-cli-path", broken.to_str().unwrap()]), "hi")
         .fails_with("libfoo is missing")
         .fails_with("status: 3");
@@ -125,7 +118,6 @@ fn a_broken_config_is_located_and_a_mended_one_works_at_once() {
     client.call("codex", json!({"prompt": "x", "config": {"model_verbosity": 3}})).fails_with("model_verbosity");
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_sandbox_that_cannot_start_is_an_error_and_never_an_empty_answer() {
     let world = World::new();
@@ -148,7 +140,6 @@ fn a_sandbox_that_cannot_start_is_an_error_and_never_an_empty_answer() {
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_sandbox_that_loses_a_race_is_started_again() {
     let world = World::new();
@@ -172,11 +163,11 @@ fn a_sandbox_that_loses_a_race_is_started_again() {
 }
 
 #[test]
-fn an_oversized_prompt_is_refused_at_once() {
+fn a_result_names_the_model_that_the_provider_put_in() {
     let world = World::new();
-    let mut client = serve(&world, &[]);
-    assert_eq!(ask(&mut client, &"é".repeat((1 << 20) + 1)).fails_with("1048576")["error"]["kind"], "too_large");
-    ask(&mut client, &"é".repeat(1 << 20)).ok();
+    world.model.on("hi", [Step::As("stand-in", Box::new(Step::say("ok")))]);
+    let result = ask(&mut serve(&world, &[]), "hi").ok();
+    assert!(result["model"] == "stand-in" && result.all_text().contains("instead of scripted"), "{result:?}");
 }
 
 #[test]

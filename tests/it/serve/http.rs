@@ -1,7 +1,7 @@
 //! `serve --http`: who may call, and what each token can reach.
 
 use serde_json::{Value, json};
-use testkit::{HttpServe, OLD_REVISION, Step, World, wait_until};
+use testkit::{HttpServe, OLD_REVISION, Step, World, capped, wait_until};
 
 use super::{BINARY, command, held};
 
@@ -32,6 +32,45 @@ fn it_does_not_start_without_a_root_and_a_token() {
         let refused = command(&world, options).output().unwrap();
         assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains(words));
     }
+}
+
+#[test]
+fn a_token_that_can_be_guessed_is_refused_on_a_server_that_others_reach() {
+    let world = World::new();
+    let mut server = command(&world, &["--http", "127.0.0.1:0", "--root", ".", "--allow-host", "codex.example"]);
+    let refused = server.env("CODEX_LINK_TOKEN", "short").output().unwrap();
+    assert!(refused.status.code() == Some(2) && String::from_utf8_lossy(&refused.stderr).contains("at least 16"));
+}
+
+#[test]
+fn bodies_and_sessions_have_limits() {
+    let world = World::new();
+    let server = HttpServe::start(&mut capped(command(&world, &["--root", "."]).env("CODEX_LINK_TOKEN", TOKEN)));
+    let other = token(&world, &["add", "other"]);
+    let deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+    for (params, status) in [(json!("x".repeat(16 << 20)), 413), (deep, 400)] {
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params});
+        assert_eq!(server.post(TOKEN, &[], &message).status, status);
+    }
+
+    let open = |token: &str| server.post(token, &[], &hello()).session.unwrap();
+    let send = |token: &str, session: &str, method: &str, params: Value| {
+        let headers = [("mcp-session-id", session), ("mcp-protocol-version", OLD_REVISION)];
+        server.post(token, &headers, &json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}))
+    };
+    let (busy, idle, anothers) = (open(TOKEN), open(TOKEN), open(&other));
+    let (step, gate) = held(Step::say("done"));
+    world.model.on("slow", [step]);
+    std::thread::scope(|scope| {
+        let call = json!({"name": "query", "arguments": {"prompt": "slow"}});
+        let call = scope.spawn(|| send(TOKEN, &busy, "tools/call", call));
+        gate.wait();
+        (0..1030).for_each(|_| drop(open(TOKEN)));
+        gate.wait();
+        assert_eq!(call.join().unwrap().reply().ok().text(), "done");
+    });
+    let status = |(token, session): (&str, &str)| send(token, session, "ping", json!({})).status;
+    assert_eq!([(TOKEN, &*busy), (TOKEN, &idle), (&other, &anothers)].map(status), [200, 404, 200]);
 }
 
 #[test]
@@ -71,6 +110,10 @@ fn an_older_clients_session_works_only_with_its_own_token() {
     assert_eq!(server.post(&other, &headers, &call).status, 404);
     let answer = server.post(TOKEN, &headers, &call);
     assert!(answer.reply().ok().text() == "one\u{2028}two" && !answer.body.contains('\u{2028}'));
+
+    let ping = |id: &str| json!({"jsonrpc": "2.0", "id": id, "method": "ping"});
+    let batch = server.post(TOKEN, &headers, &json!([ping("first"), ping("second")]));
+    assert!(["first", "second"].iter().all(|id| batch.body.contains(&format!(r#""id":"{id}","result""#))));
 }
 
 #[test]

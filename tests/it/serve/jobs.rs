@@ -141,13 +141,3 @@ fn an_older_revision_gets_no_task_whatever_it_declares() {
     let mut client = Client::connect_as(&mut command(&world, &[]), testkit::OLD_REVISION, capabilities);
     assert!(client.call("codex", json!({"prompt": "hi", "background": true})).ok()["jobId"].is_string());
 }
-
-#[test]
-fn a_full_queue_refuses_at_once() {
-    let world = World::new();
-    let mut client = serve(&world, &["--max-concurrent", "1"]);
-    stalled_job(&world, &mut client);
-    let mut submit = || client.call("codex", json!({"prompt": "queued", "background": true}));
-    (1..256).for_each(|_| drop(submit().ok()));
-    assert_eq!(submit().fails_with("256 jobs")["error"]["retryable"], true);
-}

@@ -128,7 +128,6 @@ fn nothing_outlives_the_client_however_it_goes() {
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn the_commands_of_a_codex_that_was_killed_are_ended() {
     let world = World::new();

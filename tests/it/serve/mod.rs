@@ -6,13 +6,17 @@ mod failures;
 mod http;
 mod isolation;
 mod jobs;
+mod kills;
 mod lifecycle;
+mod limits;
 mod protocol;
 mod safety;
 mod storage;
 mod threads;
 mod tools;
 
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Barrier};
 
@@ -32,8 +36,18 @@ fn command(world: &World, options: &[&str]) -> Command {
     command
 }
 
+fn program(world: &World, path: &str, script: &str) -> PathBuf {
+    let path = world.write(path, format!("#!/bin/sh\n{script}\n"));
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
+    path
+}
+
 fn serve(world: &World, options: &[&str]) -> Client {
     Client::connect(&mut command(world, options))
+}
+
+fn serve_capped(world: &World, options: &[&str]) -> Client {
+    Client::connect(&mut testkit::capped(&command(world, options)))
 }
 
 fn ask(client: &mut Client, prompt: &str) -> Reply {

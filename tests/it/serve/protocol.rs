@@ -110,6 +110,7 @@ fn fewer_tools_can_be_offered() {
     let world = World::new();
     let mut client = serve(&world, &["--tools", "codex,ping"]);
     assert_eq!(Vec::from_iter(tools(&mut client).iter().map(|tool| tool["name"].clone())), ["codex", "ping"]);
+    assert!(!client.greeting["instructions"].as_str().unwrap().contains("`wait`"));
     client.call("query", json!({"prompt": "x"})).fails_with("Unknown tool 'query'");
     client.call("codex", json!({"prompt": "x", "background": true})).fails_with("`wait`");
 
@@ -146,12 +147,11 @@ fn a_bad_argument_is_named() {
 #[test]
 fn unreadable_input_is_answered_and_the_connection_survives() {
     let mut client = serve(&World::new(), &[]);
-    let oversized = format!(r#"{{"jsonrpc":"2.0","id":903,"method":"x","params":"{}"}}"#, "x".repeat(17 << 20));
     for (line, id, code) in [
         (&b"not json \xff"[..], json!(null), -32700),
         (br#"{"jsonrpc":"2.0","id":901,"method":"tools/call","params":{"name":"\ud800"}}"#, json!(901), -32700),
         (br#"{"id":902,"method":"ping"}"#, json!(902), -32600),
-        (oversized.as_bytes(), json!(903), -32600),
+        (b"[]", json!(null), -32600),
     ] {
         client.send_bytes(&[line, b"\r\n\n"].concat());
         let answer = client.receive(|message| message.get("error").is_some());
@@ -161,10 +161,24 @@ fn unreadable_input_is_answered_and_the_connection_survives() {
 }
 
 #[test]
+fn each_request_in_a_batch_is_answered() {
+    let world = World::new();
+    let mut client = Client::connect_as(&mut command(&world, &[]), "2025-03-26", json!({}));
+    client.send(&json!([
+        {"jsonrpc": "2.0", "id": 901, "method": "tools/call", "params": {"name": "query", "arguments": {"prompt": "hi"}}},
+        {"jsonrpc": "2.0", "method": "notifications/roots/list_changed"},
+        {"id": 902, "method": "ping"},
+        {"jsonrpc": "2.0", "id": 903, "method": "ping"},
+    ]));
+    assert_eq!(client.finish_call(901).ok().text(), "ok");
+    assert_eq!((&client.response(902)["error"]["code"], client.result(903)), (&json!(-32600), json!({})));
+}
+
+#[test]
 fn a_long_answer_is_paged_and_nothing_is_lost() {
     let (world, answer) = (World::new(), "línea \"400\" 😀\n".repeat(25_000));
     world.model.on("long", [Step::say(&answer)]);
-    let mut client = serve(&world, &[]);
+    let mut client = super::serve_capped(&world, &[]);
     let mut page = ask(&mut client, "long").ok();
     assert!(page.all_text().contains("The answer is cut here"));
     let mut joined = page.text().to_owned();

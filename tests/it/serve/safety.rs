@@ -76,6 +76,31 @@ fn commands_cannot_read_what_is_private_but_skills_work() {
 }
 
 #[test]
+fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
+    let world = World::new();
+    for (file, text) in [
+        (".ssh/id_ed25519", "OF-SSH"),
+        (".netrc", "OF-NETRC"),
+        (".npmrc", "OF-NPM"),
+        ("dotfiles/aws/credentials", "OF-AWS"),
+    ] {
+        world.write(&format!("home/{file}"), text);
+    }
+    std::os::unix::fs::symlink("dotfiles/aws", world.path("home/.aws")).unwrap();
+    std::os::unix::fs::symlink("/dev/null", world.path("home/.pgpass")).unwrap();
+    let readable = |options: &[&str]| {
+        let script = "cd; cat /dev/null && cat .ssh/* .netrc .npmrc dotfiles/aws/*";
+        let seen = shell(&world, &mut serve(&world, options), "codex", json!({}), script);
+        Vec::from_iter(["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS"].into_iter().filter(|text| seen.text().contains(text)))
+    };
+    assert_eq!(readable(&[]), ["OF-NPM"]);
+    assert_eq!(readable(&["--allow-read", "~/.ssh", "--allow-read", "~/.aws"]), ["OF-SSH", "OF-NPM", "OF-AWS"]);
+
+    let attached = serve(&world, &[]).call("codex", json!({"prompt": "x", "cwd": "../home", "files": [".netrc"]})).ok();
+    assert!(attached.all_text().contains("unreadable") && !world.model.last_request().contains("OF-NETRC"));
+}
+
+#[test]
 fn a_project_is_never_trusted_by_us() {
     let world = World::new();
     let marker = world.path("marker");

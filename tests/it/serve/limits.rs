@@ -1,0 +1,108 @@
+//! Input past a limit gets a quick refusal, and the server goes on. All under caps on memory and time.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+use testkit::{Client, Step, World, wait_until};
+
+use super::{ask, command, serve_capped};
+
+fn stalled_job(world: &World, client: &mut Client) -> Value {
+    world.model.on("stall", [Step::Stall("x".into())]);
+    client.call("codex", json!({"prompt": "stall", "background": true})).ok()["jobId"].clone()
+}
+
+#[test]
+fn an_oversized_argument_is_refused_by_name() {
+    let world = World::new();
+    let mut client = serve_capped(&world, &[]);
+    let (job_id, long, name) = (stalled_job(&world, &mut client), "é".repeat((1 << 20) + 1), "n".repeat(201));
+    for (tool, arguments, words) in [
+        ("codex", json!({"prompt": long}), "1048576"),
+        ("steer", json!({"prompt": long, "jobId": job_id}), "1048576"),
+        ("codex", json!({"prompt": "x", "developer-instructions": long.repeat(2)}), "instructions and `config`"),
+        ("codex", json!({"prompt": "x", "config": {"a.".repeat(1 << 20): 1}}), "is not allowed in `config`"),
+        ("codex", json!({"prompt": "x", "model": name}), "`model` is over 200"),
+        ("codex", json!({"prompt": "x", "reasoningEffort": name}), "`reasoningEffort` is over 200"),
+        ("codex", json!({"prompt": "x", "sessionId": name}), "`sessionId` is over 200"),
+        ("review", json!({"mode": "base", "base": name}), "`base` is over 200"),
+        ("codex", json!({"prompt": "x", "cwd": "a/".repeat(1 << 20)}), "`cwd` is over"),
+        ("codex", json!({"prompt": "x", &long: 1}), "has no argument"),
+        ("codex", json!({"prompt": "x", "sandbox": long}), "`sandbox` cannot be"),
+        ("wait", json!({"jobId": long}), "There is no job"),
+        (&long, json!({}), "Unknown tool"),
+    ] {
+        assert!(client.call(tool, arguments).fails_with(words).0.to_string().len() < 4000, "{words}");
+    }
+    ask(&mut client, &"é".repeat(1 << 20)).ok();
+}
+
+#[test]
+fn a_message_that_is_too_long_or_too_deep_is_refused_with_its_id() {
+    let mut client = serve_capped(&World::new(), &[]);
+    let deep = format!(r#"{{"name":"codex","arguments":{{"config":{}{}}}}}"#, "[".repeat(1 << 20), "]".repeat(1 << 20));
+    for (params, words) in [(json!("x".repeat(16 << 20)).to_string(), "16777216 bytes"), (deep, "recursion limit")] {
+        client
+            .send_bytes(format!(r#"{{"jsonrpc":"2.0","id":900,"method":"tools/call","params":{params}}}"#).as_bytes());
+        client.send_bytes(b"\n");
+        assert!(client.response(900)["error"]["message"].as_str().unwrap().contains(words));
+    }
+    client.send(&json!(vec![json!({"jsonrpc": "2.0", "id": 901, "method": "ping"}); 1001]));
+    assert!(client.receive(|message| message.get("error").is_some()).to_string().contains("1 to 1000"));
+    assert_eq!(client.request("ping", json!({})), json!({}));
+}
+
+#[test]
+fn a_full_queue_refuses_at_once() {
+    let world = World::new();
+    let mut client = serve_capped(&world, &["--max-concurrent", "1"]);
+    stalled_job(&world, &mut client);
+    let mut submit = || client.call("codex", json!({"prompt": "queued", "background": true}));
+    (1..256).for_each(|_| drop(submit().ok()));
+    assert_eq!(submit().fails_with("256 jobs")["error"]["retryable"], true);
+}
+
+#[test]
+fn too_many_open_calls_are_refused_until_some_end() {
+    let world = World::new();
+    let mut client = serve_capped(&world, &[]);
+    let wait = json!({"name": "wait", "arguments": {"jobId": stalled_job(&world, &mut client), "timeout": 600_000}});
+    let open: Vec<_> = (0..4096).map(|_| client.begin("tools/call", wait.clone())).collect();
+    wait_until("a refusal", || client.call("listSessions", json!({})).all_text().contains("4096 calls are open"));
+    client.cancel(open[0]);
+    wait_until("a free place", || !client.call("listSessions", json!({})).is_error());
+}
+
+/// Codex itself would drop some of these requests.
+#[test]
+fn a_flood_of_questions_for_codex_is_answered_in_full() {
+    let world = World::new();
+    let mut client = serve_capped(&world, &[]);
+    let calls: Vec<_> = (0..400).map(|_| client.begin("tools/call", json!({"name": "ping"}))).collect();
+    calls.into_iter().for_each(|call| drop(client.finish_call(call).ok()));
+}
+
+#[test]
+fn a_client_that_asks_and_does_not_read_is_made_to_wait_and_loses_nothing() {
+    const ASKED: usize = 2000;
+    let world = World::new();
+    let mut server =
+        testkit::capped(&command(&world, &[])).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
+    // Each answer repeats its id, so all of them together would be far past the limit.
+    let request = |number: usize| json!({"jsonrpc": "2.0", "id": format!("{number:>50000}"), "method": "ping"});
+    let (sent, has_sent) = std::sync::mpsc::channel();
+    let asker = std::thread::spawn(move || {
+        (0..ASKED).for_each(|number| drop((writeln!(input, "{}", request(number)), sent.send(()))));
+        input
+    });
+    // 32 MiB is some 670 answers.
+    assert_eq!(has_sent.iter().take(650).count(), 650);
+    let more = std::iter::from_fn(|| has_sent.recv_timeout(std::time::Duration::from_secs(1)).ok()).count();
+    assert!(more < 350, "{more}");
+
+    assert_eq!(output.lines().take(ASKED).filter(|line| line.as_ref().unwrap().contains("result")).count(), ASKED);
+    drop(asker.join().unwrap());
+    assert!(server.wait().unwrap().success());
+}
