@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, MatchKind};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 pub const MASK: &str = "[REDACTED]";
 
@@ -99,11 +99,21 @@ impl Redactor {
             Value::Object(fields) => {
                 fields.iter_mut().for_each(|(name, field)| self.mask_field(name, field));
                 if fields.keys().any(|name| matches!(self.mask(name), Cow::Owned(_))) {
-                    let masked = std::mem::take(fields).into_iter();
-                    *fields = masked.map(|(name, field)| (self.mask(&name).into_owned(), field)).collect();
+                    self.mask_keys(fields);
                 }
             }
             Value::Null | Value::Bool(_) | Value::Number(_) => {}
+        }
+    }
+
+    /// Keys that become alike are numbered, so that no member is lost.
+    fn mask_keys(&self, fields: &mut Map<String, Value>) {
+        for (number, (name, field)) in (1..).zip(std::mem::take(fields)) {
+            let mut name = self.mask(&name).into_owned();
+            while fields.contains_key(&name) {
+                name += &format!(" {number}");
+            }
+            fields.insert(name, field);
         }
     }
 }

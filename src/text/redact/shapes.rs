@@ -30,8 +30,17 @@ const KEY_GAP: &str = r#"(?:[\s"',+>-]|\\[nr])*"#;
 const BASE64: &str = "[A-Za-z0-9+/=]";
 
 /// A name like this in front of a value says that the value is a secret.
-const LABEL: &str = "(?i:token|secret|passw(?:or)?d|(?:api|access|secret|private)[_-]?key)";
-const LABELLED_VALUE: &str = r"[\w+/=.~-]{16,}";
+const LABEL: &str = "(?i:token|secret|(?:api|access|secret|private)[_-]?key)";
+const PASSWORD_LABEL: &str = "(?i:pass(?:w(?:or)?d|phrase))";
+const ASSIGNED: &str = r#"\\?["']?[ \t]*[:=][ \t]*\\?["']?"#;
+const LABELLED_VALUE: &str = r"(?:[\w+/=.~-]|%[[:xdigit:]]{2}){16,}";
+/// As in the two patterns around it.
+const MIN_LABELLED_BYTES: usize = 16;
+/// Generated passwords hold punctuation. The operators of a shell are left out, as for a URL's password.
+const PASSWORD: &str = r"[\w+/=.~!#%*?@^-]{16,}";
+
+/// A key starts a word, also where an escape or a terminal's colour code ends in a letter or a digit.
+const WORD_START: &str = r"(?:\b|\\[nrt]|%[[:xdigit:]]{2}|\[[\d;]{0,20}m)";
 
 /// The shortest text that can hold any shape: `://:x@`.
 const MIN_SHAPE_BYTES: usize = 6;
@@ -42,13 +51,14 @@ const LONG_BYTES: usize = 1024;
 type IsSecret = fn(&str) -> bool;
 
 /// The pattern's capture groups, in order, each with the test that its text must also pass.
-const GROUPS: [IsSecret; 7] = [
+const GROUPS: [IsSecret; 8] = [
     |_issued| true,
     |_private_key| true,
     |sk_key| has_digit(sk_key) || !reads_as_words(sk_key),
     |bearer| has_digit(bearer) || !reads_as_words(bearer),
     |basic| BASE64_STANDARD.decode(basic).is_ok_and(|pair| pair.is_ascii() && pair.contains(&b':')),
     |url_password| !is_placeholder(url_password) && !is_port_and_query(url_password),
+    is_opaque,
     is_opaque,
 ];
 
@@ -58,21 +68,23 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     );
     compile(
         &[
-            format!(r"(?:\b|\\n)({})", ISSUED.join("|")),
+            issued(),
             format!("({private_key})"),
-            r"(?:\b|\\n)(sk-[\w-]{20,})".to_owned(),
+            format!(r"{WORD_START}(sk-[\w-]{{20,}})"),
             r"\b[Bb]earer +([\w+/=.~-]{15,}[\w=])".to_owned(),
             format!(r"\bBasic +({BASE64}{{12,}})"),
             // No shell operator is ever masked, so a mask cannot hide a command from whoever approves it.
             r#"://[^\s/:@"'`<>\\]*:([^\s/"'`<>\\,;|&()]+)@"#.to_owned(),
-            format!(r#"{LABEL}\\?["']? *[:=] *\\?["']?({LABELLED_VALUE})"#),
+            format!("{LABEL}{ASSIGNED}({LABELLED_VALUE})"),
+            format!("{PASSWORD_LABEL}{ASSIGNED}({PASSWORD})"),
         ]
         .join("|"),
     )
 });
 
-static LABELLED_NAME: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{LABEL}$")));
-static OPAQUE_VALUE: LazyLock<Regex> = LazyLock::new(|| compile(&format!("^{LABELLED_VALUE}$")));
+fn issued() -> String {
+    format!("{WORD_START}({})", ISSUED.join("|"))
+}
 
 fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are fixed")
@@ -87,8 +99,18 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
     suspect.then(|| SHAPES.captures_iter(text.as_bytes())).into_iter().flatten().filter_map(|groups| {
         let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
         let (before, matched) = text.split_at(groups.get_match().start());
-        (is_secret(&text[found.range()]) && !is_bookmark(before, matched)).then(|| found.range())
+        let value = &text[found.range()];
+        if is_bookmark(before, matched) {
+            return None;
+        }
+        (is_secret(value) || holds_a_key(value)).then(|| found.range())
     })
+}
+
+/// A value may read as words on the whole, and have a key in it.
+fn holds_a_key(value: &str) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| compile(&issued()));
+    KEY.is_match(value.as_bytes())
 }
 
 /// Every shape holds one of these. Each pattern starts with a few fixed words, for which `regex` searches with SIMD.
@@ -97,7 +119,7 @@ fn has_a_sign(text: &str) -> bool {
         [
             ISSUED.join("|"),
             format!(r"PRIVATE KEY|sk-[\w-]{{20}}|earer +[\w+/=.~-]{{15}}|Basic +{BASE64}{{12}}"),
-            format!(r#"(?i:token|secret|passw(?:or)?d|key)\\?["']? *[:=] *\\?["']?{LABELLED_VALUE}"#),
+            format!("(?i:token|secret|key|{PASSWORD_LABEL}){ASSIGNED}{PASSWORD}"),
         ]
         .map(|sign| compile(&sign))
     });
@@ -115,10 +137,15 @@ pub(super) fn unfinished_start(text: &str) -> Option<usize> {
 }
 
 pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
+    static KINDS: LazyLock<[[Regex; 2]; 2]> = LazyLock::new(|| {
+        [(LABEL, LABELLED_VALUE), (PASSWORD_LABEL, PASSWORD)]
+            .map(|(label, value)| [compile(&format!("{label}$")), compile(&format!("^{value}$"))])
+    });
     let is_label = |label: regex::bytes::Match| !is_bookmark(&name[..label.start()], &name[label.start()..]);
-    LABELLED_NAME.find(name.as_bytes()).is_some_and(is_label)
-        && OPAQUE_VALUE.is_match(value.as_bytes())
-        && is_opaque(value)
+    let is_of = |[label, shape]: &[Regex; 2]| {
+        label.find(name.as_bytes()).is_some_and(is_label) && shape.is_match(value.as_bytes())
+    };
+    value.len() >= MIN_LABELLED_BYTES && KINDS.iter().any(is_of) && is_opaque(value)
 }
 
 /// A `nextPageToken` opens nothing, and its reader needs it to ask for the next page.

@@ -22,6 +22,12 @@ fn credentials_are_masked_and_their_surroundings_kept() {
         ("GITHUB_TOKEN=", RANDOM.to_owned(), ""),
         ("token: ", "abcdefghijklmnopqrstuvwxyz".to_owned(), ""),
         (r#"{"api_key": ""#, "0123456789abcdef0123456789abcdef".to_owned(), r#""}"#),
+        ("\x1b[1;32m", format!("ghp_{RANDOM}"), "\x1b[0m"),
+        (r"key\t", format!("sk-{RANDOM}"), ""),
+        ("?next=a%3D", format!("ghp_{RANDOM}"), "&b"),
+        ("?token=", format!("q8Z%2F{RANDOM}%3D"), "&b"),
+        ("PASSWORD\t= ", "q8Z!r3L#mX0@vTb7*Yc".to_owned(), "; ls"),
+        ("api_key=", format!("name_of_the_variable_that_holds_the_production_value/ghp_{RANDOM}"), ""),
         ("it is ", "hunter2-\"x\"".to_owned(), "!"),
         ("as JSON ", r#"hunter2-\"x\""#.to_owned(), ""),
         ("", format!("-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\nab==\n-----END RSA PRIVATE KEY-----"), "\nnext"),
@@ -66,6 +72,13 @@ fn json_keeps_its_shape() {
     let mut value = json!({"accessToken": RANDOM, "sha": RANDOM, "n": 1, "notes": [format!("use ghp_{RANDOM}")]});
     Redactor::new([""; 0]).mask_json(&mut value);
     assert_eq!(value, json!({"accessToken": MASK, "sha": RANDOM, "n": 1, "notes": ["use [REDACTED]"]}));
+}
+
+#[test]
+fn members_whose_keys_are_masked_all_stay() {
+    let mut value = json!({format!("ghp_{RANDOM}"): 1, format!("gho_{RANDOM}"): 2, "password": "q8Z!r3L#mX0@vTb7*Yc"});
+    Redactor::new([""; 0]).mask_json(&mut value);
+    assert_eq!(value, json!({"[REDACTED]": 1, "[REDACTED] 2": 2, "password": MASK}));
 }
 
 #[test]
