@@ -25,6 +25,10 @@ pub struct Envelope<'a> {
 impl<'a> Envelope<'a> {
     /// Fails on a repeated key, so two readers cannot disagree about what a message says.
     pub fn parse(line: &'a [u8]) -> serde_json::Result<Self> {
+        // Serde would fill the fields from an array too, in their order.
+        if line.trim_ascii_start().starts_with(b"[") {
+            return Err(serde::de::Error::custom("a message is an object, not an array"));
+        }
         serde_json::from_slice(line)
     }
 }
@@ -63,6 +67,11 @@ pub fn salvage_id(frame: &[u8]) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn an_array_is_no_message() {
+        assert!(Envelope::parse(br#" [1,"ping",{},null,null]"#).is_err());
+    }
 
     #[test]
     fn only_the_messages_own_whole_id_is_salvaged() {

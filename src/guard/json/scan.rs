@@ -74,9 +74,7 @@ pub fn start_of(literal: &str, max_bytes: usize) -> Cow<'_, str> {
     let (bytes, mut end) = (literal.as_bytes(), 1);
     loop {
         let step = match bytes[end..] {
-            [b'\\', b'u', b'd' | b'D', b'8' | b'9' | b'a' | b'b' | b'A' | b'B', _, _, b'\\', b'u', ..] => {
-                2 * ESCAPE_BYTES
-            }
+            [b'\\', b'u', ..] if is_surrogate_pair(&bytes[end..]) => 2 * ESCAPE_BYTES,
             [b'\\', b'u', ..] => ESCAPE_BYTES,
             [b'\\', ..] => 2,
             _ => 1,
@@ -88,6 +86,11 @@ pub fn start_of(literal: &str, max_bytes: usize) -> Cow<'_, str> {
     }
     let start = &literal[..literal.floor_char_boundary(end)];
     format!("{start}\"").into()
+}
+
+fn is_surrogate_pair(escapes: &[u8]) -> bool {
+    let is_half = |at: usize, digits: &[u8]| matches!(&escapes[at..], [b'\\', b'u', b'd' | b'D', digit, ..] if digits.contains(digit));
+    is_half(0, b"89abAB") && is_half(ESCAPE_BYTES, b"cdefCDEF")
 }
 
 fn replace_long<'a>(
@@ -158,6 +161,11 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+
+    #[test]
+    fn half_of_a_pair_does_not_split_the_whole_one_after_it() {
+        assert_eq!(start_of(r#""\ud83d\ud83d\ude00""#, 15), r#""\ud83d""#);
+    }
 
     proptest! {
         #![proptest_config(testkit::seeded())]
