@@ -7,6 +7,7 @@ mod masking;
 mod measure;
 mod review;
 mod serve;
+mod tokens;
 
 const SECTIONS: &[(&str, fn())] = &[
     ("serve", serve::turns),
@@ -16,6 +17,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("http", serve::http),
     ("soak", serve::soak),
     ("masking", masking::run),
+    ("tokens", tokens::run),
     ("check", check::run),
     ("review", review::run),
     ("guard", guard::run),

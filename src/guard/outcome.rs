@@ -6,7 +6,7 @@ use super::json::{Object, decode, is_valid, items, start_of};
 use super::message::INVALID_PARAMS;
 use crate::audit::{ErrorType, Status};
 use crate::rpc::METHOD_NOT_FOUND;
-use crate::text::{estimate_tokens, head, is_surely_within};
+use crate::text::{estimate_tokens, head};
 
 /// How much of an error is searched for its cause.
 const CAUSE_CHARS: usize = 400;
@@ -50,7 +50,7 @@ impl<'a> ToolResult<'a> {
 
     /// Decided without decoding the text, which is never longer than its JSON.
     pub fn text_is_surely_within(&self, tokens: usize) -> bool {
-        self.text_bytes() <= tokens || matches!(self.texts[..], [only] if is_surely_within(only, tokens))
+        self.text_bytes() <= tokens
     }
 
     fn text_bytes(&self) -> usize {

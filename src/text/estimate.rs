@@ -1,7 +1,4 @@
-//! A token count that needs no tables, for paths on which the exact one costs too much.
-
-/// The true count is at most this many times the estimate, for every kind of text in the test below.
-const MARGIN: usize = 2;
+//! A token count that reads no vocabulary, for the record of every call. No limit may rest on it.
 
 /// Kinds of byte: vowel, common consonant, rare consonant, capital, digit, space, other ASCII, not ASCII.
 const KINDS: [u8; 256] = {
@@ -41,11 +38,6 @@ pub fn estimate_tokens(text: &str) -> usize {
     (costs.sum::<usize>() + 8).div_ceil(16).min(text.len())
 }
 
-/// Whether the text is so far under `tokens` that counting it would be a waste. No token is shorter than a byte.
-pub fn is_surely_within(text: &str, tokens: usize) -> bool {
-    text.len() <= tokens || estimate_tokens(text) * MARGIN <= tokens
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -74,7 +66,7 @@ mod tests {
             ("emoji", random("😀🎉🚀🔥👍🦀🧪")),
         ] {
             let (estimate, count) = (estimate_tokens(&text), count_tokens(&text));
-            assert!(count <= estimate * MARGIN && estimate <= count * MARGIN, "{kind}: {estimate} for {count}");
+            assert!(count <= estimate * 2 && estimate <= count * 2, "{kind}: {estimate} for {count}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Pure functions on text: masking, cutting, escaping and suggesting.
+//! Pure functions on text: masking, cutting, escaping, suggesting and counting tokens.
 
 mod cut;
 mod estimate;
@@ -8,8 +8,8 @@ mod terminal;
 mod tokens;
 
 pub use cut::{excerpt, head, tail};
-pub use estimate::{estimate_tokens, is_surely_within};
+pub use estimate::estimate_tokens;
 pub use redact::{MASK, Redactor, is_secret_name};
 pub use suggest::{did_you_mean, nearest};
 pub use terminal::{is_invisible, printable, printable_json};
-pub use tokens::{count_tokens, preload_tokens};
+pub use tokens::count_tokens;

@@ -16,7 +16,7 @@ use crate::check::report::{Pricing, Report};
 use crate::check::survey::Inventory;
 use crate::codex::config::{CodexCli, Config, ModelTraits};
 use crate::process::Orphans;
-use crate::text::{Redactor, preload_tokens, printable_json};
+use crate::text::{Redactor, printable_json};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -50,9 +50,6 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    if !arguments.no_cost {
-        preload_tokens();
-    }
     let _orphans = arguments.catalog.is_empty().then(Orphans::adopt);
     let (report, redactor) = until_stopped(async {
         if arguments.catalog.is_empty() { check_servers(&arguments).await } else { check_catalogs(&arguments).await }

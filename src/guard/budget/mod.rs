@@ -12,7 +12,7 @@ use self::shrink::{prefix, shrink};
 use super::json::{self, Object};
 use super::outcome::ToolResult;
 use crate::policy::PAGER_TOOL;
-use crate::text::{count_tokens, is_surely_within};
+use crate::text::count_tokens;
 
 /// Set aside for the note that marks a cut.
 const NOTE_TOKENS: usize = 70;
@@ -64,10 +64,9 @@ fn note(shown: &str, id: &str, offset: usize) -> String {
     )
 }
 
-/// Tokens are counted only for text that comes near the budget, and never more of it than could fit.
+/// No token is shorter than a byte, so short text is not counted, and never more text than could fit.
 fn fits(text: &str, tokens: usize) -> bool {
-    text.len() <= tokens.saturating_mul(MAX_BYTES_A_TOKEN)
-        && (is_surely_within(text, tokens) || count_tokens(text) <= tokens)
+    text.len() <= tokens.saturating_mul(MAX_BYTES_A_TOKEN) && (text.len() <= tokens || count_tokens(text) <= tokens)
 }
 
 /// As much of the text's start as fits, ending on a line or a word.
