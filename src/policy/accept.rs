@@ -1,6 +1,7 @@
 //! `[[accept]]`: a finding of `check` that someone reviewed.
 
 use super::Policy;
+use crate::text::is_invisible;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Accepted {
@@ -41,7 +42,8 @@ impl Policy {
 pub fn quoted(text: &str) -> String {
     let escaped = text.chars().map(|character| match character {
         '"' | '\\' => format!("\\{character}"),
-        _ if character == ' ' || character.is_ascii_graphic() || character.is_alphanumeric() => character.to_string(),
+        ' '..='~' => character.to_string(),
+        _ if character.is_alphanumeric() && !is_invisible(character) => character.to_string(),
         _ => format!("\\U{:08X}", u32::from(character)),
     });
     format!("\"{}\"", escaped.collect::<String>())

@@ -147,11 +147,8 @@ impl Guarded {
     /// found, the nearest that names this server is the one.
     pub fn read_policy(&self, cwd: &Path) -> anyhow::Result<(PathBuf, Policy)> {
         let mut nearest = None;
-        for path in cwd.ancestors().map(|folder| folder.join(&self.policy)).take(if self.policy.is_absolute() {
-            1
-        } else {
-            usize::MAX
-        }) {
+        let folders = if self.policy.is_absolute() { 1 } else { usize::MAX };
+        for path in cwd.ancestors().take(folders).map(|folder| folder.join(&self.policy)) {
             match Policy::read(&path)? {
                 Some(policy) if policy.server(&self.name).is_some() => return Ok((path, policy)),
                 Some(policy) => _ = nearest.get_or_insert((path, policy)),

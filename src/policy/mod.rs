@@ -1,8 +1,10 @@
 //! `codex-link.toml`: what each tool may do, and which findings were reviewed. Decides, and enforces nothing.
 
 mod accept;
+mod arguments;
 mod guarded;
 mod parse;
+mod pattern;
 mod rules;
 mod sandbox;
 #[cfg(test)]
@@ -16,9 +18,12 @@ use std::path::Path;
 
 use anyhow::Context;
 
+use crate::disk::read_bounded;
+
 pub use accept::{Accepted, key, quoted};
 pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX, RECEIPTS_FOLDER};
-pub use rules::{ArgumentRule, Limits, Verdict};
+pub use rules::{Limits, Verdict};
+pub use sandbox::CODEX_PRIVATE;
 pub use tier::{Action, Sandbox, Tier};
 
 /// The policy's name; it sits beside the config.toml that defines its servers.
@@ -29,6 +34,9 @@ pub const PAGER_TOOL: &str = "codex_link_read_more";
 
 /// A file without a `version` key has format 1.
 pub const FORMAT_VERSION: i64 = 1;
+
+/// Room for some fifty thousand tools.
+const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -52,10 +60,12 @@ pub struct ServerPolicy {
 impl Policy {
     /// `None` only when there is no such file. Any mistake is an error that shows the line at fault.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
-        let text = match std::fs::read_to_string(path) {
+        let bytes = match read_bounded(path, MAX_FILE_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            text => text.with_context(|| format!("cannot read the policy {} as UTF-8 text", path.display()))?,
+            bytes => bytes.with_context(|| format!("cannot read the policy {}", path.display()))?,
         };
+        let text = String::from_utf8(bytes)
+            .with_context(|| format!("the policy {} is not UTF-8 text; save it as UTF-8", path.display()))?;
         Self::parse(&text, path).map(Some)
     }
 

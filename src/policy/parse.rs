@@ -4,17 +4,19 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
-use globset::Glob;
-use regex::Regex;
 use toml_edit::{Document, Item, TableLike};
 
+use super::arguments::ArgumentRule;
+use super::pattern::Compiler;
 use super::rules::ToolRule;
-use super::{Accepted, Action, ArgumentRule, FORMAT_VERSION, Limits, Policy, Sandbox, ServerPolicy, Tier};
+use super::{Accepted, Action, FORMAT_VERSION, Limits, Policy, Sandbox, ServerPolicy, Tier};
 use crate::text::{did_you_mean, head, printable};
 
 /// The note that marks a cut takes about half of this.
 const MIN_RESULT_TOKENS: i64 = 100;
 const SHOWN_LINE_CHARS: usize = 200;
+/// A message may quote a key or a pattern of any length.
+const SHOWN_MESSAGE_CHARS: usize = 1000;
 
 pub(super) struct Mistake {
     offset: usize,
@@ -25,7 +27,7 @@ type Parsed<T> = Result<T, Mistake>;
 
 impl Mistake {
     pub(super) fn render(&self, text: &str, path: &Path) -> String {
-        let number = line_number(text, self.offset);
+        let number = LineEnds::of(text).line_at(self.offset);
         let line = head(text.lines().nth(number - 1).unwrap_or_default(), SHOWN_LINE_CHARS);
         // A pasted no-break space looks like any other.
         let is_odd = |space: &char| space.is_whitespace() && !space.is_ascii();
@@ -33,12 +35,27 @@ impl Mistake {
             .chars()
             .filter(is_odd)
             .fold(line.to_owned(), |line, odd| line.replace(odd, &odd.escape_unicode().to_string()));
-        printable(&format!("{}:{number}: {}\n  {number} | {line}", path.display(), self.message)).into_owned()
+        let message = head(&self.message, SHOWN_MESSAGE_CHARS);
+        printable(&format!("{}:{number}: {message}\n  {number} | {line}", path.display())).into_owned()
     }
 }
 
-fn line_number(text: &str, offset: usize) -> usize {
-    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset.min(text.len())]).count() + 1
+struct LineEnds(Vec<usize>);
+
+impl LineEnds {
+    fn of(text: &str) -> Self {
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).collect())
+    }
+
+    fn line_at(&self, offset: usize) -> usize {
+        self.0.partition_point(|end| *end < offset) + 1
+    }
+}
+
+/// What the rules of one file share.
+struct File {
+    lines: LineEnds,
+    patterns: Compiler,
 }
 
 /// A key and its value, with the place to blame.
@@ -59,7 +76,7 @@ pub(super) fn policy(text: &str) -> Parsed<Policy> {
         return version
             .fail(format!("this codex-link reads `version = {FORMAT_VERSION}`; a higher number needs an upgrade"));
     }
-    let mut policy = Policy::default();
+    let (mut policy, mut file) = (Policy::default(), File { lines: LineEnds::of(text), patterns: Compiler::default() });
     for entry in top {
         match entry.key {
             "version" => {}
@@ -70,7 +87,7 @@ pub(super) fn policy(text: &str) -> Parsed<Policy> {
             }
             "servers" => {
                 for named in entry.table()? {
-                    policy.servers.insert(named.key.to_owned(), server(named, text)?);
+                    policy.servers.insert(named.key.to_owned(), server(named, &mut file)?);
                 }
             }
             "accept" => policy.accepted = accepted(entry)?,
@@ -80,7 +97,7 @@ pub(super) fn policy(text: &str) -> Parsed<Policy> {
     Ok(policy)
 }
 
-fn server(table: Entry, text: &str) -> Parsed<ServerPolicy> {
+fn server(table: Entry, file: &mut File) -> Parsed<ServerPolicy> {
     let mut server = ServerPolicy::default();
     for entry in table.table()? {
         match entry.key {
@@ -88,7 +105,7 @@ fn server(table: Entry, text: &str) -> Parsed<ServerPolicy> {
             "network" => server.network = entry.flag()?,
             "redact" => server.shows_secrets = !entry.flag()?,
             "tools" => {
-                server.tools = Some(entry.table()?.into_iter().map(|rule| tool(rule, text)).collect::<Parsed<_>>()?)
+                server.tools = Some(entry.table()?.into_iter().map(|rule| tool(rule, file)).collect::<Parsed<_>>()?)
             }
             _ => limit(entry, &mut server.limits, &["sandbox", "network", "redact", "tools"])?,
         }
@@ -99,12 +116,12 @@ fn server(table: Entry, text: &str) -> Parsed<ServerPolicy> {
     }
 }
 
-fn tool(line: Entry, text: &str) -> Parsed<ToolRule> {
-    let glob = line.key.contains(['*', '?', '[', '{']).then(|| Glob::new(line.key)).transpose();
+fn tool(line: Entry, file: &mut File) -> Parsed<ToolRule> {
+    let glob = line.key.contains(['*', '?', '[', '{']).then(|| file.patterns.glob(line.key)).transpose();
     let mut rule = ToolRule {
         key: line.key.to_owned(),
-        pattern: glob.or_else(|error| line.fail(error.to_string()))?.map(|glob| glob.compile_matcher()),
-        line: line_number(text, line.offset),
+        pattern: glob.or_else(|why| line.fail(why))?,
+        line: file.lines.line_at(line.offset),
         tier: None,
         action: None,
         deny_if: Vec::new(),
@@ -120,7 +137,7 @@ fn tool(line: Entry, text: &str) -> Parsed<ToolRule> {
         match entry.key {
             "tier" => rule.tier = Some(entry.word("tier", Tier::ALL)?),
             "action" => rule.action = Some(entry.word("action", Action::ALL)?),
-            "deny_if" => deny_if(entry, "", text, &mut rule)?,
+            "deny_if" => deny_if(entry, "", file, &mut rule)?,
             _ => limit(entry, &mut rule.limits, &["tier", "action", "deny_if"]).map_err(|mut mistake| {
                 if line.item.as_table_like().is_some_and(TableLike::is_dotted) {
                     mistake.message +=
@@ -133,11 +150,11 @@ fn tool(line: Entry, text: &str) -> Parsed<ToolRule> {
     Ok(rule)
 }
 
-fn deny_if(table: Entry, prefix: &str, text: &str, rule: &mut ToolRule) -> Parsed<()> {
+fn deny_if(table: Entry, prefix: &str, file: &mut File, rule: &mut ToolRule) -> Parsed<()> {
     for entry in table.table()? {
         let argument = format!("{prefix}{}", entry.key);
         if entry.item.is_table_like() {
-            deny_if(entry, &format!("{argument}."), text, rule)?;
+            deny_if(entry, &format!("{argument}."), file, rule)?;
             continue;
         }
         let patterns: Vec<_> = match entry.item.as_array() {
@@ -149,9 +166,9 @@ fn deny_if(table: Entry, prefix: &str, text: &str, rule: &mut ToolRule) -> Parse
             if pattern.contains('\u{8}') {
                 return entry.fail("between double quotes `\\b` is a backspace; put the pattern in single quotes");
             }
-            let pattern = Regex::new(pattern).or_else(|error| entry.fail(error.to_string()))?;
+            let pattern = file.patterns.regex(pattern).or_else(|why| entry.fail(why))?;
             let (argument, tool) = (argument.clone(), rule.key.clone());
-            rule.deny_if.push(ArgumentRule { argument, pattern, tool, line: line_number(text, entry.offset) });
+            rule.deny_if.push(ArgumentRule { argument, pattern, tool, line: file.lines.line_at(entry.offset) });
         }
     }
     Ok(())

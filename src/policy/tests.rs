@@ -41,6 +41,24 @@ fn the_narrower_line_wins_and_otherwise_the_stricter() {
 }
 
 #[test]
+fn a_pattern_overrides_only_one_that_covers_all_of_it() {
+    for (denied, allowed, tool, expected) in [
+        ("*delete*", "{get,undelete}_*", "get_and_delete", Action::Deny),
+        ("*_?", "get_*", "get_a", Action::Deny),
+        ("[!g]*", "*_key", "set_key", Action::Deny),
+        ("get_*", "get_?", "get_a", Action::Allow),
+        ("get_[a-z]*", "get_user_*", "get_user_name", Action::Allow),
+        ("delete_*", "{delete_draft,delete_{tag,note}s}", "delete_tags", Action::Allow),
+        ("{get,list}_*", "{get,list}_own_*", "list_own_keys", Action::Allow),
+        ("*", "a[*]b", "a*b", Action::Allow),
+        ("*a", "b*", "b/\na", Action::Deny),
+    ] {
+        let policy = tools(&format!("'{denied}' = 'deny'\n'{allowed}' = 'allow'"));
+        assert_eq!(policy.verdict("s", tool).action, expected, "{denied} and {allowed}");
+    }
+}
+
+#[test]
 fn argument_rules_reach_every_spelling_of_the_argument() {
     let policy = tools("q = 'read'\n'*' = { deny_if = { sql = '(?i)drop table', options.force = ['^true$'] } }");
     let verdict = policy.verdict("s", "q");
@@ -53,10 +71,11 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"options": {"force": true}}),
         json!({"options": r#"{"force": true}"#}),
         json!({"sql": r#"["drop", "table"]"#}),
+        json!({"params": r#" {"sql": "drop table t"}"#}),
     ] {
         assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments).is_some(), "{arguments}");
     }
-    assert!(verdict.broken_by(&json!({"file_content": r#"{"sql": "drop table"}"#})).is_none());
+    assert!(!verdict.reads(&json!({"note": r#"see {"sql": "drop table"}"#})));
     assert!(verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true})).is_none());
 }
 
@@ -96,8 +115,8 @@ proptest! {
     #![proptest_config(testkit::seeded())]
 
     #[test]
-    fn a_printed_accept_entry_reads_back_as_itself(tool in prop::option::of("(?s).{0,12}"), reason in "(?s).{0,12}") {
+    fn a_printed_accept_entry_reads_back_as_itself(tool in prop::option::of("(?s)(.|\u{3164}){0,12}"), reason in "(?s).{0,12}") {
         let entry = Accepted { server: "s".into(), tool, rule: "poison/url".into(), fingerprint: "0".into(), reason };
-        prop_assert_eq!(parse(&entry.to_toml()).unwrap().accepted, [entry]);
+        prop_assert_eq!(parse(&crate::text::printable(&entry.to_toml())).unwrap().accepted, [entry]);
     }
 }

@@ -11,6 +11,7 @@ mod faults;
 mod guard;
 mod install;
 mod log;
+mod policy;
 mod review;
 mod serve;
 mod upstream;

@@ -10,6 +10,7 @@ use super::key_stores::key_stores;
 use super::{Limits, Table, merge};
 use crate::disk::{StateFolder, resolved};
 use crate::jobs::Caller;
+use crate::policy::CODEX_PRIVATE;
 
 /// Denying Codex's whole home would break skills and `apply_patch`, so everything in it is denied but these.
 const CODEX_PUBLIC: &[&str] = &[
@@ -31,19 +32,6 @@ const CODEX_PUBLIC: &[&str] = &[
     "worktrees",
 ];
 
-/// Denied ahead of time, since they may appear while a thread is loaded.
-const CODEX_PRIVATE: &[&str] = &[
-    ".credentials.json",
-    "archived_sessions",
-    "auth.json",
-    "config.toml",
-    "history.jsonl",
-    "session_index.jsonl",
-    "sessions",
-    "shell_snapshots",
-    "thread_history_1.sqlite",
-    "turn_metadata_1.sqlite",
-];
 const OUR_PRIVATE: &[&str] =
     &["audit", "oauth", crate::policy::RECEIPTS_FOLDER, crate::store::FOLDER, crate::workspace::FOLDER];
 

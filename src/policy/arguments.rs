@@ -1,0 +1,88 @@
+//! `deny_if`: finds an argument wherever a server might read it, and tries a pattern on its value.
+
+use serde_json::Value;
+
+use super::pattern::Pattern;
+use crate::text::tail;
+
+/// One pattern of a `deny_if`.
+#[derive(Clone, Debug)]
+pub struct ArgumentRule {
+    /// A name, a dotted path of names, or `*`.
+    pub argument: String,
+    pub pattern: Pattern,
+    /// The key of the line that holds it.
+    pub tool: String,
+    pub line: usize,
+}
+
+impl ArgumentRule {
+    pub(super) fn is_broken_by(&self, arguments: &Value) -> bool {
+        self.search(arguments, Goal::Match)
+    }
+
+    pub(super) fn reads(&self, arguments: &Value) -> bool {
+        self.search(arguments, Goal::Anything)
+    }
+
+    fn search(&self, arguments: &Value, goal: Goal) -> bool {
+        let search = Search { wanted: &format!(".{}.", fold(&self.argument)), pattern: &self.pattern, goal };
+        search.finds(arguments, ".", self.argument == "*")
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Goal {
+    Anything,
+    Match,
+    /// Inside JSON that came as a string. No server decodes a second time.
+    MatchDecoded,
+}
+
+/// The name counts at any depth and in any case, because some servers read their arguments that loosely.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    wanted: &'a str,
+    pattern: &'a Pattern,
+    goal: Goal,
+}
+
+impl Search<'_> {
+    /// `path` ends in the names that lead to `value`, each with a dot after it. The rule `applies` once they have
+    /// spelt the wanted ones.
+    fn finds(self, value: &Value, path: &str, applies: bool) -> bool {
+        let is_match = |text: &str| applies && (self.goal == Goal::Anything || self.pattern.is_match(text));
+        match value {
+            Value::Null => false,
+            Value::String(text) => is_match(text) || self.finds_encoded(text, path, applies),
+            Value::Bool(_) | Value::Number(_) => applies && is_match(&value.to_string()),
+            Value::Array(items) => {
+                // A command is often given as a list of words.
+                let words = || items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
+                items.iter().any(|item| self.finds(item, path, applies))
+                    || (applies && items.len() > 1 && items[0].is_string() && is_match(&words()))
+            }
+            Value::Object(members) => members.iter().any(|(name, member)| {
+                let inner = format!("{}{}.", tail(path, self.wanted.len()), fold(name));
+                (path != "." && is_match(name)) || self.finds(member, &inner, applies || inner.contains(self.wanted))
+            }),
+        }
+    }
+
+    /// Models often send an object or a list as a string, and FastMCP servers decode it.
+    fn finds_encoded(self, text: &str, path: &str, applies: bool) -> bool {
+        let may_be_json = text.trim_start().chars().next().is_none_or(|first| matches!(first, '{' | '[' | '"'));
+        let finds_in = |inner: Value| Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies);
+        may_be_json
+            && match self.goal {
+                Goal::Anything => true,
+                Goal::Match => serde_json::from_str(text).is_ok_and(finds_in),
+                Goal::MatchDecoded => false,
+            }
+    }
+}
+
+/// Through upper case, so that `ſ` is `s` here as it is to Go's JSON reader.
+fn fold(name: &str) -> String {
+    name.to_uppercase().to_lowercase()
+}

@@ -1,0 +1,69 @@
+//! The policy file at and past its limits, under a cap on memory and time, and what a sandboxed server can read.
+
+use serde_json::json;
+use testkit::{Client, capped};
+
+use crate::guard::{Setup, complaint};
+
+fn tools(lines: impl AsRef<str>) -> Setup {
+    Setup::new(&format!("[servers.s.tools]\n{}", lines.as_ref()), json!({}))
+}
+
+fn numbered(count: usize, line: impl Fn(usize) -> String) -> String {
+    (0..count).map(line).collect::<Vec<_>>().join("\n")
+}
+
+#[test]
+fn a_policy_past_a_limit_is_refused_at_once() {
+    let deny_if = |pattern: &str| format!("echo.deny_if.a = '{pattern}'");
+    for (lines, words) in [
+        ("#".repeat(4 << 20), "the limit is 4194304 bytes"),
+        (format!("echo.deny_if = {}", "{a=".repeat(100_000)), "recurs"),
+        (format!("echo.deny_if{} = 'x'", ".a".repeat(100_000)), "recurs"),
+        (deny_if(&"a".repeat(4097)), "over 4096 characters"),
+        (deny_if(&format!("{}{}", "(".repeat(2000), ")".repeat(2000))), "regex parse error"),
+        (format!("'{}{}' = 'read'", "{a,".repeat(1000), "}".repeat(1000)), "mistaken pattern"),
+        (deny_if("((a{1000}){1000}){1000}"), "over 32 MiB"),
+        (numbered(2001, |number| format!("'t{number}?' = 'read'")), "over 2000 patterns"),
+        (numbered(2000, |number| format!("t{number}.deny_if.a = '[ab]{{30000}}'")), "over 32 MiB"),
+    ] {
+        let said = complaint(&mut capped(&tools(&lines).guard()));
+        assert!(
+            said.contains(words) && said.contains("codex-link.toml") && said.len() < 2000,
+            "{lines:.60}: {said:.2000}"
+        );
+    }
+}
+
+#[test]
+fn a_policy_that_is_no_file_of_text_is_refused() {
+    let setup = tools("");
+    let file = setup.world.write("project/codex-link.toml", b"\xff\xfe[\0");
+    assert!(complaint(&mut setup.guard()).contains("save it as UTF-8"));
+    std::fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink("/dev/zero", file).unwrap();
+    assert!(complaint(&mut capped(&setup.guard())).contains("not a regular file"));
+}
+
+#[test]
+fn a_large_policy_is_applied_to_large_arguments() {
+    let rule = "\necho = { tier = 'read', deny_if = { sql = '(a*)*drop' } }";
+    let setup = tools(numbered(30_000, |number| format!("tool_{number} = 'read'")) + rule);
+    let mut client = Client::connect(&mut capped(&setup.guard()));
+    let arguments = json!({"k".repeat(300_000): vec![json!({"n": 1}); 30_000], "sql": "a".repeat(300_000) + " drop"});
+    client.call("echo", arguments).fails_with("codex-link.toml:30003");
+}
+
+#[test]
+fn a_sandboxed_server_cannot_read_other_servers_secrets_or_past_threads() {
+    let setup = Setup::new("sandbox = 'read-only'\ntools.echo = 'read'", json!({}));
+    setup.world.configure("mcp_servers.other = { command = 'true', env.KEY = 'PRIVATE' }");
+    setup.world.write("home/.codex/sessions/thread.jsonl", "PRIVATE");
+    setup.world.write("home/.codex-link/database/jobs", "PRIVATE");
+    setup.world.write("home/.codex/skills/notes", "PUBLIC");
+    let mut guard = setup.bare();
+    guard.args(["--", "sh", "-c", r#"grep -rhsoE 'PRIVATE|PUBLIC' ~/.codex ~/.codex-link >&2; exec "$0""#]);
+    let mut client = Client::connect(guard.arg(testkit::scripted_server()));
+    let reply = client.call("echo", json!({"exit": 1})).fails_with("PUBLIC");
+    assert!(!reply.all_text().contains("PRIVATE"), "{}", reply.all_text());
+}
