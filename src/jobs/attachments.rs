@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Failure, Kind};
 use crate::codex::wire::Input;
+use crate::disk::read_bounded;
 use crate::text::excerpt;
 
 /// Codex's own limit, summed over all text.
@@ -27,7 +28,7 @@ const IMAGES: [(&str, &str, &[u8]); 6] = [
 ];
 
 #[derive(Default)]
-pub(super) struct Composed {
+pub struct Composed {
     pub input: Vec<Input>,
     pub included: Vec<String>,
     /// Each with its reason.
@@ -58,7 +59,7 @@ pub(super) fn check_size(prompt: &str, files: &[String]) -> Result<(), Failure> 
 }
 
 /// `cwd` is resolved. A file that cannot go along is skipped, never fatal.
-pub(super) fn compose(prompt: &str, files: &[String], cwd: &Path, is_unreadable: impl Fn(&Path) -> bool) -> Composed {
+pub fn compose(prompt: &str, files: &[String], cwd: &Path, is_unreadable: impl Fn(&Path) -> bool) -> Composed {
     let (mut composed, mut text) = (Composed::default(), prompt.to_owned());
     let mut room = MAX_INPUT_CHARS.saturating_sub(prompt.chars().count());
     for entry in files {
@@ -95,12 +96,7 @@ fn read(entry: &str, cwd: &Path, is_unreadable: impl Fn(&Path) -> bool) -> Resul
         .iter()
         .find(|(extension, ..)| Path::new(name).extension().is_some_and(|own| own.eq_ignore_ascii_case(extension)));
     let limit = if image.is_some() { MAX_IMAGE_BYTES } else { MAX_TEXT_BYTES };
-    // Reading a pipe or a device would never end.
-    let size = path.metadata().ok().filter(|found| found.is_file()).ok_or("not a regular file")?.len();
-    if size > limit {
-        return Err(format!("too large: {size} bytes, and the limit is {limit}"));
-    }
-    let bytes = std::fs::read(&path).map_err(|error| error.to_string())?;
+    let bytes = read_bounded(&path, limit).map_err(|error| error.to_string())?;
     if image.is_some() {
         let (_, format, _) = IMAGES.iter().find(|(.., start)| bytes.starts_with(start)).ok_or("not an image")?;
         return Ok(Attachment::Image(format!("data:image/{format};base64,{}", BASE64_STANDARD.encode(bytes))));

@@ -3,7 +3,7 @@
 //! A [`JobRequest`] goes to the [`Engine`], which returns a [`Job`] to watch. `run` follows one job from start to end.
 
 mod answer;
-mod attachments;
+pub mod attachments;
 mod changes;
 mod conversation;
 mod engine;
@@ -22,7 +22,7 @@ mod thread;
 mod turn;
 mod upkeep;
 
-pub use answer::{AnswerSchema, ReviewMode, ReviewScope};
+pub use answer::{AnswerSchema, ReviewMode, ReviewScope, findings_in};
 pub use engine::{Engine, RESULT_LIFETIME};
 pub use failure::{Failure, Kind, Layer};
 pub use job::{Decision, Job, Stage};

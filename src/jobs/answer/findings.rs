@@ -24,7 +24,7 @@ pub struct Finding {
     pub end_line: u32,
 }
 
-pub(in crate::jobs) fn findings_in(review: &str) -> Vec<Finding> {
+pub fn findings_in(review: &str) -> Vec<Finding> {
     let lines: Vec<_> = review.lines().collect();
     // Bodies are indented, so the last heading is Codex's own even if the explanation quotes one.
     let list = lines.iter().rposition(|line| HEADINGS.contains(line)).map_or(&[][..], |heading| &lines[heading + 1..]);

@@ -4,9 +4,9 @@ mod findings;
 mod review;
 mod schema;
 mod sources;
+mod unfolding;
 
-pub use findings::Finding;
-pub(super) use findings::findings_in;
+pub use findings::{Finding, findings_in};
 pub use review::{ReviewMode, ReviewScope};
 pub use schema::AnswerSchema;
 pub(super) use sources::sources_in;

@@ -4,6 +4,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, Validator};
 use serde_json::Value;
 
+use super::unfolding::{children, is_affordable};
 use crate::jobs::{Failure, Kind};
 use crate::text::excerpt;
 
@@ -11,6 +12,8 @@ use crate::text::excerpt;
 const MAX_SCHEMA_BYTES: usize = 100_000;
 /// Only patterns with look-around or back-references backtrack at all.
 const MAX_BACKTRACKS: usize = 100_000;
+/// Shared among a schema's patterns. An ordinary one takes a few kilobytes, but `\p{L}{100}` takes megabytes.
+const MAX_COMPILED_PATTERN_BYTES: usize = 64 << 20;
 /// Enough for the model to see the pattern of its mistakes.
 const MAX_VIOLATIONS: usize = 20;
 
@@ -33,12 +36,17 @@ impl AnswerSchema {
                 format!("`schema` is over {MAX_SCHEMA_BYTES} bytes. Ask for less at a time."),
             ));
         }
-        let options = jsonschema::options()
-            .offline()
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS));
-        let validator = options.build(&schema).map_err(|error| {
-            let is_reference = matches!(error.kind(), ValidationErrorKind::Referencing(_));
-            let advice = if is_reference { " Each `$ref` must point inside it." } else { "" };
+        let share = MAX_COMPILED_PATTERN_BYTES / (1 + count_patterns(&schema));
+        let patterns =
+            PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKS).size_limit(share).dfa_size_limit(share);
+        let validator = jsonschema::options().offline().with_pattern_options(patterns).build(&schema).map_err(|error| {
+            let advice = match error.kind() {
+                ValidationErrorKind::Referencing(_) => " Each `$ref` must point inside it.",
+                ValidationErrorKind::Format { format } if format == "regex" => {
+                    " The pattern is mistaken, or too large beside the schema's others: write `maxLength` for a long `{n}`."
+                }
+                _ => "",
+            };
             let (error, place) = (excerpt(&error.to_string(), 300), error.instance_path().to_string());
             let place = if place.is_empty() { place } else { format!(" at {place}") };
             Failure::invalid(format!("`schema` is not a usable JSON Schema{place}: {error}.{advice}"))
@@ -66,22 +74,36 @@ impl AnswerSchema {
 
     /// The JSON in the answer, as text and as a value, or else the violations as `path: message`.
     pub(in crate::jobs) fn check<'a>(&self, answer: &'a str) -> Result<(&'a str, Value), String> {
-        let mut first_complaint = None;
-        for (text, value) in
-            candidates(answer).filter_map(|text| Some((text, serde_json::from_str::<Value>(text).ok()?)))
-        {
-            let describe = |error: jsonschema::ValidationError| {
-                let path = error.instance_path().to_string();
-                format!("{}: {}", if path.is_empty() { "/" } else { &path }, error.masked_with("the value"))
-            };
-            let violations: Vec<_> = self.validator.iter_errors(&value).take(MAX_VIOLATIONS).map(describe).collect();
-            if violations.is_empty() {
+        let mut first_misfit = None;
+        for (text, value) in candidates(answer).filter_map(|text| Some((text, serde_json::from_str(text).ok()?))) {
+            if self.validator.is_valid(&value) {
                 return Ok((text, value));
             }
-            first_complaint.get_or_insert(violations.join("; "));
+            first_misfit.get_or_insert(value);
         }
-        Err(first_complaint.unwrap_or_else(|| "/: the answer is not JSON".to_owned()))
+        Err(first_misfit.map_or_else(|| "/: the answer is not JSON".to_owned(), |value| self.violations(&value)))
     }
+
+    fn violations(&self, value: &Value) -> String {
+        if !is_affordable(&self.schema, value) {
+            return "/: the value does not fit the schema".to_owned();
+        }
+        let describe = |error: jsonschema::ValidationError| {
+            let path = error.instance_path().to_string();
+            format!("{}: {}", if path.is_empty() { "/" } else { &path }, error.masked_with("the value"))
+        };
+        self.validator.iter_errors(value).take(MAX_VIOLATIONS).map(describe).collect::<Vec<_>>().join("; ")
+    }
+}
+
+/// Each look-around is compiled apart, so it counts as one more.
+fn count_patterns(schema: &Value) -> usize {
+    let keys = schema["patternProperties"].as_object().into_iter().flat_map(|patterns| patterns.keys());
+    let patterns = keys.map(String::as_str).chain(schema["pattern"].as_str());
+    patterns
+        .map(|pattern| 1 + pattern.matches("(?").count() - pattern.matches("(?:").count())
+        .chain(children(schema).map(count_patterns))
+        .sum()
 }
 
 /// The whole answer, then each code fence, then the outermost brackets.
@@ -138,6 +160,21 @@ mod tests {
         ] {
             assert_eq!(AnswerSchema::new(schema.clone()).unwrap().strict().is_some(), strict, "{schema}");
         }
+    }
+
+    #[test]
+    fn ordinary_patterns_fit_their_share_of_memory() {
+        let patterns =
+            [r"^[\p{L} ]{1,100}$", r"^(?=.*\d)\S{8,64}$", "^.{1,200}$"].map(|pattern| json!({"pattern": pattern}));
+        assert!(AnswerSchema::new(json!({"anyOf": patterns})).is_ok());
+    }
+
+    #[test]
+    fn a_violation_behind_references_has_its_path() {
+        let node =
+            json!({"type": "object", "properties": {"next": {"$ref": "#/$defs/node"}, "id": {"type": "integer"}}});
+        let schema = AnswerSchema::new(json!({"$ref": "#/$defs/node", "$defs": {"node": node}})).unwrap();
+        assert!(schema.check(r#"{"next": {"next": {"id": "x"}}}"#).unwrap_err().starts_with("/next/next/id: "));
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod approvals;
 mod changes;
 mod failures;
 mod http;
+mod inputs;
 mod isolation;
 mod jobs;
 mod kills;
