@@ -3,7 +3,7 @@
 mod approval;
 mod budget;
 mod driver;
-mod json;
+pub mod json;
 mod launch;
 mod mask;
 mod message;
