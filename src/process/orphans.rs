@@ -1,70 +1,89 @@
-//! Descendants that left their process group, such as a server's own daemon. Only Linux can keep track of them.
+//! Descendants that left their process group, such as a daemon or a stuck sandbox helper. Only Linux can find them.
+//!
+//! They are known by a mark that every descendant inherits and that survives `setsid`, a double fork and a cleared
+//! environment: a random value of the limit on file locks, which Linux has not enforced since 2.4.
 
-/// While it lives, such processes become our children; dropping it kills every child that we still have.
+/// When this is dropped, or we are killed, every process that we started meanwhile is ended.
+///
+/// It is for commands whose children nobody else relies on. `guard` has none: its server may share a daemon.
 pub struct Orphans {
-    adopting: bool,
+    _sweeper: Option<os::Sweeper>,
 }
 
 impl Orphans {
-    /// Call it before starting anything. Children that a shell left us are not ours to end, so with any it does nothing.
+    /// Call it before starting anything.
     pub fn adopt() -> Self {
-        Self { adopting: os::become_adopter() }
+        Self { _sweeper: os::Sweeper::start() }
     }
 }
 
-impl Drop for Orphans {
-    fn drop(&mut self) {
-        if self.adopting {
-            os::end_children();
-        }
-    }
-}
+#[cfg(unix)]
+pub(super) use os::are_adopted;
 
 #[cfg(target_os = "linux")]
 mod os {
-    use std::time::Duration;
+    use std::io::Write;
+    use std::os::unix::process::CommandExt;
+    use std::process::Child;
+    use std::sync::atomic::{AtomicBool, Ordering};
 
-    use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpid, kill_process, set_child_subreaper, waitid};
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-    /// Each round ends one generation, whose children then become ours.
-    const MAX_ROUNDS: usize = 50;
-    const ROUND_PAUSE: Duration = Duration::from_millis(2);
+    use crate::process::os::watchdog;
 
-    pub(super) fn become_adopter() -> bool {
-        !has_children() && set_child_subreaper(Some(getpid())).is_ok()
+    /// A line means "now". The bare end of input means that we were killed, and the trees' own watchdogs go first.
+    /// It kills in rounds, since a process may fork as it is found.
+    const SWEEP: &str = r#"marked() { found=$(grep -ls "^Max file locks  *$mark " /proc/[0-9]*/limits); [ "$found" ]; }
+mark=$1; read -r line || for half in 1 2 3 4 5 6 7 8; do marked && sleep 0.5; done
+for round in 1 2 3; do
+    marked || break
+    for path in $found; do path=${path%/*}; kill -KILL "${path##*/}"; done
+done"#;
+
+    static ADOPTED: AtomicBool = AtomicBool::new(false);
+
+    pub(in crate::process) fn are_adopted() -> bool {
+        ADOPTED.load(Ordering::Relaxed)
     }
 
-    pub(super) fn end_children() {
-        for _ in 0..MAX_ROUNDS {
-            if running_children().inspect(|child| _ = kill_process(*child, Signal::KILL)).count() == 0 {
-                break;
-            }
-            std::thread::sleep(ROUND_PAUSE);
+    pub(super) struct Sweeper {
+        shell: Child,
+        unmarked: Rlimit,
+    }
+
+    impl Sweeper {
+        pub(super) fn start() -> Option<Self> {
+            let (unmarked, mark) = (getrlimit(Resource::Locks), uuid::Uuid::new_v4().as_u64_pair().1 >> 1);
+            // In a group of its own, since clients end a server by killing its group.
+            let shell = watchdog(SWEEP).arg(mark.to_string()).process_group(0).spawn().ok()?;
+            let is_marked = setrlimit(Resource::Locks, Rlimit { current: Some(mark), ..unmarked }).is_ok();
+            ADOPTED.store(is_marked, Ordering::Relaxed);
+            Some(Self { shell, unmarked })
         }
     }
 
-    fn has_children() -> bool {
-        waitid(WaitId::All, WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT).is_ok()
-    }
-
-    fn running_children() -> impl Iterator<Item = Pid> {
-        let us = std::process::id().to_string();
-        std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(move |process| {
-            let id = Pid::from_raw(process.file_name().to_str()?.parse().ok()?)?;
-            let stat = std::fs::read(process.path().join("stat")).ok()?;
-            let stat = String::from_utf8_lossy(&stat);
-            // The state and the parent follow the name, which may itself hold spaces and brackets.
-            let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-            (fields.next()? != "Z" && fields.next()? == us).then_some(id)
-        })
+    impl Drop for Sweeper {
+        fn drop(&mut self) {
+            if setrlimit(Resource::Locks, self.unmarked).is_ok() {
+                let _ = self.shell.stdin.take().map(|mut input| input.write_all(b"\n"));
+                let _ = self.shell.wait();
+            }
+        }
     }
 }
 
 #[cfg(not(target_os = "linux"))]
 mod os {
-    pub(super) fn become_adopter() -> bool {
+    #[cfg(unix)]
+    pub(in crate::process) fn are_adopted() -> bool {
         false
     }
 
-    pub(super) fn end_children() {}
+    pub(super) enum Sweeper {}
+
+    impl Sweeper {
+        pub(super) fn start() -> Option<Self> {
+            None
+        }
+    }
 }

@@ -8,7 +8,8 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 
 use super::{StderrTail, os};
 
-/// Dropping it kills the tree. So does our own death, however it comes.
+/// Dropping it kills the tree. So does our own death, however it comes. A daemon that has detached itself from the
+/// child's group and output is spared, unless [`Orphans`](super::Orphans) are adopted.
 pub struct Tree(os::Group);
 
 pub struct Spawned {

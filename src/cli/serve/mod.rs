@@ -102,6 +102,7 @@ pub struct Arguments {
 }
 
 pub async fn run(args: Arguments, leading: LeadingFlags) -> Result<ExitCode> {
+    let _orphans = crate::process::Orphans::adopt();
     let mut tools = ToolSet::named(&args.tools).map_err(|error| anyhow!("--tools: {error}"))?;
     ensure!(args.detach_after.is_none() || tools.offers("wait"), "--detach-after needs `wait` among the --tools");
     if std::env::var_os(PARENT_VARIABLE).is_some() {

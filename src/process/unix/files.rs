@@ -1,11 +1,12 @@
-//! File modes, links and path bytes on Unix.
+//! File modes, owners, links and path bytes on Unix.
 
 use std::ffi::OsStr;
-use std::fs::{DirBuilder, Metadata, OpenOptions, Permissions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 /// Creates the folder and its missing parents for this user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -17,6 +18,31 @@ pub fn private_file() -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(0o600);
     options
+}
+
+pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    (one.dev(), one.ino()) == (other.dev(), other.ino())
+}
+
+pub fn is_own_file(file: &Metadata) -> bool {
+    file.uid() == rustix::process::geteuid().as_raw()
+}
+
+/// The owner and group follow where we may give them, which matters under `sudo`.
+pub fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {
+    let give = |owner| std::os::unix::fs::fchown(to, owner, Some(from.gid()));
+    let _ = give(Some(from.uid())).or_else(|_| give(None));
+    to.set_permissions(from.permissions())
+}
+
+/// Lets its owner list a folder and remove what is in it.
+pub fn open_up(folder: &Path) -> io::Result<()> {
+    std::fs::set_permissions(folder, Permissions::from_mode(0o700))
+}
+
+/// When a file was last written or moved. Unlike its modification time, `tar` and `cp -p` cannot set this back.
+pub fn touched_at(file: &Metadata) -> Option<SystemTime> {
+    Some(SystemTime::UNIX_EPOCH + Duration::new(file.ctime().try_into().ok()?, file.ctime_nsec().try_into().ok()?))
 }
 
 pub fn is_executable(file: &Metadata) -> bool {

@@ -3,42 +3,54 @@
 pub(super) mod files;
 
 use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::signal::unix::{SignalKind, signal};
 
-/// Runs inside the child's group and reads a pipe that only we hold, so it wakes even when we are killed outright.
-/// By then the child has seen the end of its input; it gets three seconds to exit (Codex needs two).
+use super::orphans::are_adopted;
+
+/// Runs inside the child's group. By the time it wakes the child has seen the end of its input; it gets three seconds
+/// to exit (Codex needs two). The rest is what [`Group::end_strays`] does.
 const WATCHDOG: &str = r#"trap '' TERM
 patience() { i=0; while [ $i -lt $1 ] && kill -0 "$child"; do sleep 0.1; i=$((i + 1)); done; }
-child=$1; read -r line; patience 30; kill -TERM 0; patience 10; kill -KILL 0"#;
+child=$1; read -r line; patience 30; kill -TERM 0; patience 10
+kill -KILL $(ls -l /proc/[0-9]*/fd/[12] | grep -F -e "$2" -e "$3" | sed 's|.* /proc/\([0-9]*\)/fd/.*|\1|') 0"#;
+
+/// A shell whose input is a pipe that only we hold, so that its `read` returns even when we are killed outright.
+pub(super) fn watchdog(script: &str) -> std::process::Command {
+    let mut shell = std::process::Command::new("/bin/sh");
+    let path = format!("/usr/bin:/bin:{}", std::env::var_os("PATH").unwrap_or_default().display());
+    shell.args(["-c", script, "codex-link-watchdog"]).env_clear().env("PATH", path).current_dir("/");
+    shell.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    shell
+}
 
 pub(super) struct Group {
     leader: Child,
     /// Also keeps the group's id from being given to a stranger while we may still signal it.
     watchdog: Option<Child>,
     id: Pid,
+    /// The pipes for the child's output and errors, as `/proc` names them.
+    outputs: [PathBuf; 2],
 }
 
 impl Group {
     pub(super) fn spawn(mut command: Command) -> io::Result<Self> {
         let leader = command.process_group(0).kill_on_drop(true).spawn()?;
         let id = leader.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", WATCHDOG, "codex-link-watchdog", &id.as_raw_pid().to_string()])
-            .env_clear()
-            .envs(std::env::var_os("PATH").map(|path| ("PATH", format!("/usr/bin:/bin:{}", path.display()))))
-            .current_dir("/")
+        let outputs = [pipe_name(leader.stdout.as_ref())?, pipe_name(leader.stderr.as_ref())?];
+        let watchdog = Command::from(watchdog(WATCHDOG))
+            .arg(id.as_raw_pid().to_string())
+            .args(&outputs)
             .process_group(id.as_raw_pid())
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
             .spawn()
             // It cannot join a child that has already left the group, and that child's own fate is the news.
             .ok();
-        Ok(Self { leader, watchdog, id })
+        Ok(Self { leader, watchdog, id, outputs })
     }
 
     pub(super) fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>, Option<ChildStderr>) {
@@ -67,21 +79,41 @@ impl Group {
             let _ = kill_process_group(self.id, signal);
         }
     }
+
+    /// Ends what left the group but still writes to the child's pipes. A daemon that is meant to stay lets go of them.
+    fn end_strays(&self) {
+        let is_ours = |stream: PathBuf| stream.read_link().is_ok_and(|pipe| self.outputs.contains(&pipe));
+        // One sweep at the end then does for all our trees.
+        if !are_adopted() {
+            kill_each(|process| is_ours(process.join("fd/1")) || is_ours(process.join("fd/2")));
+        }
+    }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
         self.signal(Signal::KILL);
+        self.end_strays();
     }
+}
+
+fn pipe_name(pipe: Option<impl AsFd>) -> io::Result<PathBuf> {
+    Ok(format!("pipe:[{}]", rustix::fs::fstat(pipe.ok_or(io::ErrorKind::BrokenPipe)?)?.st_ino).into())
 }
 
 /// Kills every process whose environment has `name=value`: descendants that left their group. Linux only.
 pub fn end_marked(name: &str, value: &str) {
     let mark = format!("{name}={value}\0");
+    kill_each(|process| {
+        std::fs::read(process.join("environ")).is_ok_and(|all| memchr::memmem::find(&all, mark.as_bytes()).is_some())
+    });
+}
+
+/// `is_ours` gets a process's folder in `/proc`.
+fn kill_each(is_ours: impl Fn(&Path) -> bool) {
     for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         if let Some(id) = process.file_name().to_str().and_then(|id| Pid::from_raw(id.parse().ok()?))
-            && let Ok(environment) = std::fs::read(process.path().join("environ"))
-            && memchr::memmem::find(&environment, mark.as_bytes()).is_some()
+            && is_ours(&process.path())
         {
             let _ = kill_process(id, Signal::KILL);
         }

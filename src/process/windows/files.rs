@@ -1,8 +1,9 @@
-//! File modes, links and path bytes on Windows, which has no executable bit.
+//! File modes, owners, links and path bytes on Windows, which has no executable bit.
 
-use std::fs::{Metadata, OpenOptions, Permissions};
+use std::fs::{File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 /// A folder in the user's profile inherits an access list for that user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -11,6 +12,29 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
 
 pub fn private_file() -> OpenOptions {
     OpenOptions::new()
+}
+
+/// The standard library has no file ids here.
+pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
+    one.created().ok() == other.created().ok()
+}
+
+/// Each user has a temporary folder of their own.
+pub fn is_own_file(_file: &Metadata) -> bool {
+    true
+}
+
+pub fn copy_access(from: &Metadata, to: &File) -> io::Result<()> {
+    to.set_permissions(from.permissions())
+}
+
+/// A folder's read-only attribute does not protect what is in it.
+pub fn open_up(_folder: &Path) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn touched_at(file: &Metadata) -> Option<SystemTime> {
+    file.modified().ok().max(file.created().ok())
 }
 
 pub fn is_executable(_file: &Metadata) -> bool {
