@@ -23,8 +23,8 @@ pub struct Arguments {
     client: Option<Client>,
     #[command(flatten)]
     target: Target,
-    /// The Codex home of the account to use
-    #[arg(long, value_name = "DIR", env = "CODEX_HOME", hide_env_values = true)]
+    /// The Codex home of the account to use [default: $CODEX_HOME, unless --portable]
+    #[arg(long, value_name = "DIR")]
     codex_home: Option<String>,
     /// Print the entry, and write and start nothing
     #[arg(long, requires = "client")]
@@ -74,10 +74,12 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let answer = until_stopped(ping(&tried, client));
     let answer = answer.map_err(|error| anyhow::anyhow!("{}", shown(&format!("{error:#}"))));
     let answer = answer.context("nothing was written, since the entry does not start")?;
-    // Read afresh: a running client saves this file often.
-    let list = ServerList::read(&place)?;
-    list.set(&name, &entry)?;
-    list.save()?;
+    ServerList::edit(&place, |list| {
+        let now = list.entries().into_iter().find(|(taken, _)| *taken == name).map(|(_, now)| now);
+        let is_ours_to_write = now.is_none_or(|now| now.runs() != Runs::SomethingElse && (now == old || now == entry));
+        ensure!(is_ours_to_write, "`{}` was changed meanwhile; run the command again", printable(&name));
+        list.set(&name, &entry)
+    })?;
 
     let did = match old.runs() {
         Runs::SomethingElse => "Added",
@@ -87,7 +89,7 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let line = format!("{} {}", entry.command, entry.args.join(" "));
     say(&shown(&format!("{did} `{name}` in {}\n  {line}\n\n{}\n", place.file.display(), answer.text)))?;
     if scope == Scope::Project && !arguments.portable {
-        say("The entry holds this machine's paths. For a file that you commit, uninstall it and use --portable.")?;
+        say("The entry holds this machine's paths. For a file that you commit, run this again with --portable.")?;
     }
     mention_predecessors(client)?;
     if !answer.is_ready {
@@ -106,7 +108,8 @@ impl Arguments {
         let expanded = options.iter().map(|word| as_the_client_expands(word, &project));
         let parsed = parser.try_get_matches_from(expanded).unwrap_or_else(|error| error.exit());
         ensure!(!parsed.contains_id("http"), "--http has no place in an entry: the client talks to it over stdio");
-        let home = self.codex_home.as_deref().filter(|home| !home.is_empty());
+        let home = self.codex_home.clone().or_else(|| std::env::var("CODEX_HOME").ok().filter(|_| !self.portable));
+        let home = home.as_deref().filter(|home| !home.is_empty());
         let codex_home: Option<PathBuf> =
             home.map(|home| existing_directory(home).map_err(|why| anyhow::anyhow!("{home}: {why}"))).transpose()?;
         Ok(Wishes { client, options, codex_home, portable: self.portable })
@@ -199,8 +202,8 @@ fn list_clients() -> anyhow::Result<ExitCode> {
 
 pub fn uninstall(Removal { client, target }: &Removal) -> anyhow::Result<ExitCode> {
     let place = client.place(target.scope)?;
-    let (list, file) = (ServerList::read(&place)?, place.file.display());
-    let ours = list.entries().into_iter().filter(|(_, entry)| entry.runs() == Runs::Us).map(|(name, _)| name);
+    let (entries, file) = (ServerList::read(&place)?.entries(), place.file.display());
+    let ours = entries.into_iter().filter(|(_, entry)| entry.runs() == Runs::Us).map(|(name, _)| name);
     let names: Vec<_> = ours.filter(|name| target.name.as_ref().is_none_or(|asked| asked == name)).collect();
     let name = match names.as_slice() {
         [] => {
@@ -211,8 +214,7 @@ pub fn uninstall(Removal { client, target }: &Removal) -> anyhow::Result<ExitCod
         [name] => name,
         several => bail!("several entries run codex-link; choose with --name: {}", printable(&several.join(", "))),
     };
-    list.remove(name)?;
-    list.save()?;
+    ServerList::edit(&place, |list| list.remove(name))?;
     say(&printable(&format!("Removed `{name}` from {file}")))?;
     Ok(ExitCode::SUCCESS)
 }

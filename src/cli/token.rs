@@ -1,15 +1,18 @@
 //! `codex-link token`.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 
 use super::serve::existing_directory;
 use crate::disk::StateFolder;
+use crate::jobs::cancel_jobs_of;
 use crate::serve::http::tokens;
 use crate::store::Store;
+use crate::text::printable;
 
 #[derive(Subcommand)]
 pub enum Arguments {
@@ -29,21 +32,39 @@ pub enum Arguments {
 pub async fn run(args: Arguments) -> Result<ExitCode> {
     let store = Store::new(StateFolder::locate()?);
     match args {
-        Arguments::Add { name, roots } => anstream::println!("{}", tokens::create(&store, &name, roots).await?),
-        Arguments::List => {
-            for token in store.run(|database| database.tokens()).await? {
-                let roots: Vec<_> = token.roots.iter().map(|root| root.to_string_lossy()).collect();
-                let roots = if roots.is_empty() { "(the server's roots)".to_owned() } else { roots.join(" ") };
-                let created = jiff::Timestamp::from_millisecond(token.created_at)?;
-                anstream::println!("{}\t{created:.0}\t{}", token.name, crate::text::printable(&roots));
-            }
-        }
-        Arguments::Remove { name } => {
-            let wanted = name.clone();
-            let removed = store.run(move |database| database.remove_token(&wanted)).await?;
-            ensure!(removed, "there is no token `{name}`; `codex-link token list` shows the names");
-            crate::jobs::cancel_jobs_of(&store, &name).await?;
-        }
+        Arguments::Add { name, roots } => add(&store, name, roots).await?,
+        Arguments::List => list(&store).await?,
+        Arguments::Remove { name } => remove(&store, name).await?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+async fn add(store: &Store, name: String, roots: Vec<PathBuf>) -> Result<()> {
+    let token = tokens::create(store, &name, roots).await?;
+    if let Err(error) = writeln!(std::io::stdout(), "{token}") {
+        store.run(move |database| database.remove_token(&name)).await?;
+        bail!("the token could not be printed, so it was not added: {error}");
+    }
+    Ok(())
+}
+
+async fn list(store: &Store) -> Result<()> {
+    for token in store.run(|database| database.tokens()).await? {
+        let roots: Vec<_> = token.roots.iter().map(|root| root.to_string_lossy()).collect();
+        let roots = if roots.is_empty() { "(the server's roots)".to_owned() } else { roots.join(" ") };
+        let created = jiff::Timestamp::from_millisecond(token.created_at)?;
+        writeln!(std::io::stdout(), "{}\t{created:.0}\t{}", token.name, printable(&roots))?;
+    }
+    Ok(())
+}
+
+async fn remove(store: &Store, name: String) -> Result<()> {
+    let wanted = name.clone();
+    let removed = store.run(move |database| database.remove_token(&wanted)).await?;
+    // Also where the token is gone already, since an earlier run may have been cut short. These two owners have no row.
+    if !["", tokens::FIXED_NAME].contains(&name.as_str()) {
+        cancel_jobs_of(store, &name).await?;
+    }
+    ensure!(removed, "there is no token `{}`; `codex-link token list` shows the names", printable(&name));
+    Ok(())
 }

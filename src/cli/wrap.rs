@@ -14,8 +14,9 @@ use crate::check::probe::Guarding;
 use crate::check::review::{Proposal, propose};
 use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{Config, Server};
+use crate::policy::Guarded;
 use crate::process::Orphans;
-use crate::setup::wrap::{Line, Unwrapping, Wrapping};
+use crate::setup::wrap::{Line, Unwrapping, Wrapping, ensure_allowed, forget, in_undoing_order};
 use crate::text::{did_you_mean, excerpt, printable};
 
 /// Codex allows no longer name.
@@ -41,12 +42,15 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         let mut inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
         ensure!(inventory.codex_starts, "Codex cannot load its configuration; `codex-link check` shows why");
         let codex = inventory.codex.as_ref().context("Codex could not be run; `codex-link check` shows why")?;
-        let mut plans = Vec::new();
-        for server in &inventory.servers {
-            ensure!(!inventory.guards.contains_key(&server.name), "`{}` is already wrapped", server.name);
-            let plan = Wrapping::plan(server, &inventory.config, codex).await;
-            plans.push(plan.with_context(|| format!("cannot wrap `{}`", server.name))?);
-        }
+        // So that the same command finishes a run that was cut short.
+        let is_wrapped = |server: &mut Server| inventory.guards.contains_key(&server.name) || is_guard(server);
+        let wrapped: Vec<_> = inventory.servers.extract_if(.., is_wrapped).collect();
+        pass_over(&wrapped, "is already wrapped", !inventory.servers.is_empty())?;
+        let plan = |server: &Server| {
+            Wrapping::plan(server, &inventory.config).with_context(|| format!("cannot wrap `{}`", server.name))
+        };
+        let plans = inventory.servers.iter().map(plan).collect::<anyhow::Result<Vec<_>>>()?;
+        ensure_allowed(&plans, codex).await?;
         for plan in &plans {
             inventory.guards.insert(plan.name.clone(), Guarding::planned(&plan.name, &plan.policy_file)?);
         }
@@ -113,22 +117,18 @@ fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) 
 }
 
 pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let plan = |name: &String| {
-        let server = configured(name, arguments.profile.as_deref())?;
-        anyhow::Ok((Unwrapping::plan(&server).with_context(|| format!("cannot unwrap `{name}`"))?, server.origin))
-    };
-    let mut left: Vec<_> = arguments.names.iter().collect::<BTreeSet<_>>().into_iter().collect();
-    // Planned afresh, since each write changes the file. The one that was wrapped last is undone first.
-    while !left.is_empty() {
-        let mut plans = left.iter().map(|name| plan(name)).collect::<anyhow::Result<Vec<_>>>()?;
-        let next = plans.iter().position(|(plan, _)| plan.is_exact).unwrap_or(0);
-        let (name, (plan, file)) = (left.remove(next), plans.remove(next));
-        if !arguments.dry_run {
-            plan.write()?;
-        }
+    let all = configured_servers(arguments.profile.as_deref())?;
+    let named = BTreeSet::from_iter(&arguments.names).into_iter().map(|name| named(&all, name));
+    let (mut wrapped, plain): (Vec<_>, Vec<_>) =
+        named.collect::<anyhow::Result<Vec<_>>>()?.into_iter().partition(is_guard);
+    let finished = plain.iter().filter(|server| !arguments.dry_run && forget(server)).count();
+    pass_over(&plain, "is not wrapped", !wrapped.is_empty() || finished > 0)?;
+    in_undoing_order(&mut wrapped);
+    for server in &wrapped {
+        let outcome = if arguments.dry_run { Unwrapping::plan(server) } else { Unwrapping::perform(server) };
         let did = if arguments.dry_run { "Would unwrap" } else { "Unwrapped" };
-        let mut text = format!("{did} {name} in {}. Its policy and lock stay.", file.display());
-        if plan.asks_always {
+        let mut text = format!("{did} {} in {}. Its policy and lock stay.", server.name, server.origin.display());
+        if outcome.with_context(|| format!("cannot unwrap `{}`", server.name))?.asks_always {
             text += "\nIts earlier approval settings are not known here, so they are now `prompt`.";
         }
         writeln!(anstream::stdout(), "{}", printable(&text))?;
@@ -136,9 +136,30 @@ pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+fn is_guard(server: &Server) -> bool {
+    Guarded::of(&server.settings).is_some()
+}
+
+/// Names the servers that need nothing done, which is an error only where that is all of them.
+fn pass_over(servers: &[Server], why: &str, has_other_work: bool) -> anyhow::Result<()> {
+    for server in servers {
+        let note = printable(&format!("`{}` {why} in {}", server.name, server.origin.display())).into_owned();
+        ensure!(has_other_work, note);
+        eprintln!("note: {note}");
+    }
+    Ok(())
+}
+
 /// One entry, from the files alone: this needs neither Codex nor a server that works.
 pub(super) fn configured(name: &str, profile: Option<&str>) -> anyhow::Result<Server> {
-    let servers = Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile).servers();
+    named(&configured_servers(profile)?, name)
+}
+
+fn configured_servers(profile: Option<&str>) -> anyhow::Result<Vec<Server>> {
+    Ok(Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile).servers())
+}
+
+fn named(servers: &[Server], name: &str) -> anyhow::Result<Server> {
     let near = || did_you_mean(name, servers.iter().map(|server| server.name.as_str()));
     let server = servers.iter().find(|server| server.name == name).cloned();
     server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", near()))

@@ -1,13 +1,15 @@
-//! Where our files live, and how a file is replaced safely.
+//! Where our files live, and how files are replaced, locked and cleared away safely.
 
 mod atomic;
 mod bounded;
 mod lock;
 mod paths;
+mod scratch;
 mod state;
 
-pub use atomic::write_atomically;
+pub use atomic::{Draft, write_atomically};
 pub use bounded::read_bounded;
-pub use lock::is_locked;
+pub use lock::{is_locked, take_turn};
 pub use paths::resolved;
+pub use scratch::{Scratch, remove_tree};
 pub use state::{STATE_VARIABLE, StateFolder, home_folder};

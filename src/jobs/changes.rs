@@ -28,7 +28,7 @@ impl Watch {
         let worktree = shape.settings.worktree.as_ref().map(|id| isolation::worktree(engine, &shape.caller, id));
         let (cwd, state) = (shape.cwd.clone(), engine.limits.places.state.clone());
         let tracker = blocking(move || match worktree {
-            Some(worktree) => worktree?.track(),
+            Some(worktree) => worktree?.track(hidden),
             None => Tracker::begin(&cwd, &state.subfolder(workspace::FOLDER)?, hidden),
         })
         .await;

@@ -79,7 +79,8 @@ impl Engine {
         let mut lane = self.lanes.claim_if_idle(&thread_id).await.ok_or_else(still_running)?;
         let id = thread_id.clone();
         let found = self.store.run(move |database| {
-            database.post(&id, &Message::Release.encode())?;
+            // On a full disk, `discard` is the way to make room.
+            let _ = database.post(&id, &Message::Release.encode());
             Ok((database.thread(&id)?, database.job_running_in(&id, "")?))
         });
         let settings = match found.await? {
@@ -92,26 +93,40 @@ impl Engine {
             loaded.unload().await;
         }
 
-        let git_failed =
-            |error: anyhow::Error| Failure::new(Kind::Git, format!("{error:#}. The worktree is untouched."));
-        let gone = || Failure::new(Kind::NotFound, "That job's work was already applied or discarded.");
-        let (mut report, files_remain) = if discard {
-            blocking(move || worktree.discard()).await.map_err(git_failed)?.then_some(()).ok_or_else(gone)?;
-            (Report::answer("The isolated work was discarded."), false)
-        } else {
-            self.limits.check_sandbox(Sandbox::WorkspaceWrite)?;
-            let cwd = self.limits.places.admit(settings.cwd.as_deref(), Sandbox::WorkspaceWrite, caller)?;
-            let hidden = hidden_in(self, caller, &cwd).await?;
-            let applied = blocking(move || worktree.apply(&hidden)).await.map_err(git_failed)?.ok_or_else(gone)?;
-            let stays = !applied.set_aside.is_empty();
-            (describe(applied, &cwd)?, stays)
-        };
-        (report.job_id, report.thread_id) = (job.job_id, Some(thread_id.clone()));
-        if !files_remain {
-            drop(self.store.run(move |database| database.release_jobs(&thread_id)));
+        let work = worktree.clone();
+        let outcome = if discard { drop_work(work).await? } else { self.bring_home(caller, &settings, work).await? };
+        if !worktree.has_files_aside() {
+            let id = thread_id.clone();
+            drop(self.store.run(move |database| database.release_jobs(&id)));
         }
+        let gone = "That job's work was already applied or discarded, or its worktree was removed.";
+        let mut report = outcome.ok_or_else(|| Failure::new(Kind::NotFound, gone))?;
+        (report.job_id, report.thread_id) = (job.job_id, Some(thread_id));
         Ok(report)
     }
+
+    /// `None` if there is no work any more.
+    async fn bring_home(
+        &self,
+        caller: &Caller,
+        settings: &Settings,
+        worktree: Worktree,
+    ) -> Result<Option<Report>, Failure> {
+        self.limits.check_sandbox(Sandbox::WorkspaceWrite)?;
+        let cwd = self.limits.places.admit(settings.cwd.as_deref(), Sandbox::WorkspaceWrite, caller)?;
+        let hidden = hidden_in(self, caller, &cwd).await?;
+        let applied = blocking(move || worktree.apply(&hidden)).await.map_err(work_is_kept)?;
+        applied.map(|applied| describe(applied, &cwd)).transpose()
+    }
+}
+
+async fn drop_work(worktree: Worktree) -> Result<Option<Report>, Failure> {
+    let existed = blocking(move || worktree.discard()).await.map_err(work_is_kept)?;
+    Ok(existed.then(|| Report::answer("The isolated work was discarded.")))
+}
+
+fn work_is_kept(error: anyhow::Error) -> Failure {
+    Failure::new(Kind::Git, format!("{error:#}. The worktree is kept."))
 }
 
 fn describe(applied: Applied, cwd: &Path) -> Result<Report, Failure> {

@@ -1,24 +1,51 @@
-//! Reads a user's file and replaces it, whatever its format.
+//! Reads a user's file and edits it, whatever its format.
 
 use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 
-use crate::disk::write_atomically;
+use crate::disk::{Draft, read_bounded};
 
 pub const BOM: &str = "\u{feff}";
 
+/// Claude Code keeps its history beside its servers, in a file that reaches some megabytes.
+const MAX_BYTES: u64 = 64 * 1024 * 1024;
+
 /// Empty if there is no file.
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    match fs_err::read_to_string(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(String::new()),
-        text => Ok(text?),
-    }
+    let bytes = match read_bounded(path, MAX_BYTES) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    String::from_utf8(bytes).ok().with_context(|| format!("{} is not UTF-8; save it as UTF-8", path.display()))
 }
 
-/// Refuses if someone else has saved the file since `old` was read.
-pub fn replace(path: &Path, old: &str, new: &str) -> anyhow::Result<()> {
-    ensure!(read(path)? == old, "{} was changed meanwhile; run the command again", path.display());
-    Ok(write_atomically(path, new.as_bytes())?)
+/// Replaces the file's text with what `change` makes of it. Our own edits take turns; if another program saves the
+/// file meanwhile, its version stays.
+pub fn edit(path: &Path, change: impl FnOnce(&str) -> anyhow::Result<String>) -> anyhow::Result<()> {
+    // A folder that cannot be written is no fault while there is nothing to write.
+    let (draft, old) = (Draft::begin(path), read(path)?);
+    let new = change(&old)?;
+    if new != old {
+        let mut draft = draft?;
+        draft.write(new.as_bytes())?;
+        ensure!(read(path)? == old, "{} was changed meanwhile; run the command again", path.display());
+        draft.publish()?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_another_program_saves_during_an_edit_stays() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("config");
+        let outcome = edit(&path, |_| Ok(fs_err::write(&path, "theirs").map(|()| "ours".to_owned())?));
+        assert!(outcome.unwrap_err().to_string().contains("changed meanwhile"));
+        assert_eq!((read(&path).unwrap().as_str(), folder.path().read_dir().unwrap().count()), ("theirs", 1));
+    }
 }

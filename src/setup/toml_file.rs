@@ -8,7 +8,6 @@ use toml_edit::DocumentMut;
 
 use super::text_file::{self, BOM};
 
-#[derive(Clone)]
 pub struct TomlFile {
     pub path: PathBuf,
     /// As it was read; empty if there was no file.
@@ -18,6 +17,16 @@ pub struct TomlFile {
 impl TomlFile {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         Ok(Self { path: path.to_owned(), text: text_file::read(path)? })
+    }
+
+    /// See [`text_file::edit`].
+    pub fn edit(path: &Path, change: impl FnOnce(&Self) -> anyhow::Result<String>) -> anyhow::Result<()> {
+        text_file::edit(path, |text| change(&Self { path: path.to_owned(), text: text.to_owned() }))
+    }
+
+    /// The same file with other text.
+    pub fn with(&self, text: String) -> Self {
+        Self { path: self.path.clone(), text }
     }
 
     pub fn document(&self) -> anyhow::Result<DocumentMut> {
@@ -48,11 +57,6 @@ impl TomlFile {
         std::iter::once(mark)
             .chain(new.iter().zip(endings).flat_map(|(line, ending)| [line.as_str(), ending]))
             .collect()
-    }
-
-    /// Refuses if someone else has saved the file since it was read.
-    pub fn replace(&self, text: &str) -> anyhow::Result<()> {
-        text_file::replace(&self.path, &self.text, text)
     }
 }
 

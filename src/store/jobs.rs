@@ -4,6 +4,9 @@ use rusqlite::{OptionalExtension, Result, params};
 
 use super::{Database, now};
 
+/// As many as one caller can have running when the disk fills.
+const MAX_UNSAVED_RESULTS: usize = 256;
+
 #[derive(Clone, Debug)]
 pub struct JobRow {
     pub id: String,
@@ -17,7 +20,22 @@ pub struct JobRow {
 }
 
 impl Database {
-    pub fn save_job(&self, job: &JobRow) -> Result<()> {
+    /// A result that cannot be stored now is tried again before each later operation.
+    pub fn save_job(&mut self, job: &JobRow) -> Result<()> {
+        self.write_job(job).inspect_err(|_| {
+            if job.ended_at.is_some() && self.unsaved.len() < MAX_UNSAVED_RESULTS {
+                self.unsaved.push_back(job.clone());
+            }
+        })
+    }
+
+    pub(super) fn catch_up(&mut self) {
+        while self.unsaved.front().is_some_and(|job| self.write_job(job).is_ok()) {
+            self.unsaved.pop_front();
+        }
+    }
+
+    fn write_job(&self, job: &JobRow) -> Result<()> {
         let JobRow { id, owner, thread_id, status, report, created_at, ended_at } = job;
         let mut save = self.connection.prepare_cached(
             "INSERT INTO jobs (id, owner, server, thread_id, status, report, created_at, ended_at)
@@ -29,6 +47,9 @@ impl Database {
     }
 
     pub fn job(&mut self, owner: &str, id: &str) -> Result<Option<JobRow>> {
+        if let Some(job) = self.unsaved.iter().find(|job| job.owner == owner && job.id == id) {
+            return Ok(Some(job.clone()));
+        }
         self.settle_abandoned_jobs()?;
         let mut find = self.connection.prepare_cached("SELECT * FROM jobs WHERE owner = ?1 AND id = ?2")?;
         find.query_row([owner, id], |row| {
@@ -52,7 +73,8 @@ impl Database {
             "SELECT jobs.id FROM threads JOIN jobs ON jobs.id = last_job
              WHERE threads.id = ?1 AND ended_at IS NULL AND jobs.id <> ?2",
         )?;
-        find.query_row([thread_id, except], |row| row.get(0)).optional()
+        let found = find.query_row([thread_id, except], |row| row.get(0)).optional()?;
+        Ok(found.filter(|id| self.unsaved.iter().all(|ended| ended.id != *id)))
     }
 
     pub fn running_jobs_of(&self, owner: &str) -> Result<Vec<String>> {
@@ -84,8 +106,13 @@ impl Database {
         self.connection.execute("UPDATE jobs SET kept = 0 WHERE thread_id = ?1", [thread_id]).map(drop)
     }
 
-    pub fn prune_jobs(&self, ended_before: i64) -> Result<usize> {
-        self.connection.execute("DELETE FROM jobs WHERE ended_at < ?1 AND NOT kept", [ended_before])
+    /// Also gives their space back to the disk.
+    pub fn prune_jobs(&self, ended_before: i64) -> Result<()> {
+        if self.connection.execute("DELETE FROM jobs WHERE ended_at < ?1 AND NOT kept", [ended_before])? > 0 {
+            // It frees one page for each row that is read.
+            self.connection.pragma_query(None, "incremental_vacuum", |_| Ok(()))?;
+        }
+        Ok(())
     }
 
     /// A job whose server has died is `interrupted`.

@@ -4,8 +4,8 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::disk::is_locked;
-use crate::process::{create_private_dir, private_file};
+use crate::disk::{is_locked, take_turn};
+use crate::process::create_private_dir;
 
 pub(super) struct Presence {
     pub(super) id: String,
@@ -14,18 +14,14 @@ pub(super) struct Presence {
 }
 
 impl Presence {
+    /// One server at a time, or another could take the new file for a dead server's before it is locked.
     pub(super) fn announce(database_folder: &Path) -> io::Result<Self> {
         let (id, folder) = (uuid::Uuid::new_v4().to_string(), database_folder.join("servers"));
         create_private_dir(&folder)?;
-        // Locked before it appears, or another server could take it for a dead one's.
-        let draft = database_folder.join(&id);
-        let lock = private_file().write(true).create_new(true).open(&draft)?;
-        lock.lock()?;
-        fs::rename(draft, folder.join(&id))?;
-        for other in fs::read_dir(&folder)?.flatten().filter(|other| !is_locked(&other.path())) {
-            let _ = fs::remove_file(other.path());
+        for dead in fs::read_dir(&folder)?.flatten().filter(|other| !is_locked(&other.path())) {
+            let _ = fs::remove_file(dead.path());
         }
-        Ok(Self { id, folder, _lock: lock })
+        Ok(Self { _lock: take_turn(&folder.join(&id))?, id, folder })
     }
 
     pub(super) fn is_alive(&self, server: &str) -> bool {

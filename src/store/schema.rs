@@ -43,26 +43,33 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE messages (subject TEXT NOT NULL, body TEXT NOT NULL, sent_at INTEGER NOT NULL) STRICT;
 "];
 
-pub(super) fn open(folder: &Path) -> anyhow::Result<Connection> {
-    // SQLite does not wait for its turn when it switches to WAL, so servers that start together take turns here.
-    let opening = private_file().write(true).create(true).truncate(false).open(folder.join("open.lock"))?;
-    opening.lock()?;
-    let path = folder.join("state.sqlite");
+#[derive(Debug, thiserror::Error)]
+#[error("a newer codex-link wrote it (format {0})")]
+pub(super) struct TooNew(u32);
+
+/// The log shrinks again after a burst, and the cache stays small.
+const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA journal_size_limit = 4194304; PRAGMA cache_size = -512;";
+
+/// One process at a time.
+pub(super) fn open(path: &Path) -> anyhow::Result<Connection> {
     // SQLite gives its other files this one's permissions. Opening an existing one would drop our locks on it.
     if !path.exists() {
-        private_file().write(true).create_new(true).open(&path)?;
+        private_file().write(true).create_new(true).open(path)?;
     }
     let mut connection = Connection::open(path)?;
-    connection.execute_batch("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -512;")?;
+    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    ensure!(version as usize <= MIGRATIONS.len(), TooNew(version));
+    if version == 0 {
+        connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
+    }
+    connection.execute_batch(SETTINGS)?;
     connection.set_transaction_behavior(TransactionBehavior::Immediate);
-
-    let transaction = connection.transaction()?;
-    let version: u32 = transaction.pragma_query_value(None, "user_version", |row| row.get(0))?;
-    ensure!(version as usize <= MIGRATIONS.len(), "a newer codex-link wrote it (format {version}), so update this one");
     for (migration, reached) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
+        let transaction = connection.transaction()?;
         transaction.execute_batch(migration)?;
         transaction.pragma_update(None, "user_version", reached)?;
+        transaction.commit()?;
     }
-    transaction.commit()?;
     Ok(connection)
 }

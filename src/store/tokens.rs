@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use rusqlite::types::Type;
-use rusqlite::{Error, Result, params};
+use rusqlite::{Error, Params, Result, params};
 
 use super::Database;
 
@@ -21,12 +21,18 @@ impl Database {
     pub fn add_token(&self, token: &TokenRow) -> Result<bool> {
         let roots = serde_json::to_string(&token.roots).map_err(|error| Error::ToSqlConversionFailure(error.into()))?;
         let add = "INSERT INTO tokens VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO NOTHING";
-        Ok(self.connection.execute(add, params![token.name, token.hash, roots, token.created_at])? == 1)
+        self.change_token(add, params![token.name, token.hash, roots, token.created_at])
     }
 
     /// False if there was none.
     pub fn remove_token(&self, name: &str) -> Result<bool> {
-        Ok(self.connection.execute("DELETE FROM tokens WHERE name = ?1", [name])? == 1)
+        self.change_token("DELETE FROM tokens WHERE name = ?1", [name])
+    }
+
+    /// Waits for the disk, so that a power cut cannot bring a revoked token back.
+    fn change_token(&self, statement: &str, values: impl Params) -> Result<bool> {
+        self.connection.pragma_update(None, "synchronous", "FULL")?;
+        Ok(self.connection.execute(statement, values)? == 1)
     }
 
     pub fn tokens(&self) -> Result<Vec<TokenRow>> {

@@ -54,7 +54,10 @@ impl Git {
         let (stdin, stdout, stderr) = (child.stdin.take(), child.stdout.take(), child.stderr.take());
         let (mut output, mut complaint) = (Vec::new(), Vec::new());
         std::thread::scope(|scope| {
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(&self.input)));
+            if let Some(mut stdin) = stdin.filter(|_| !self.input.is_empty()) {
+                let input = &self.input;
+                scope.spawn(move || stdin.write_all(input));
+            }
             scope.spawn(|| stderr.map(|mut stderr| stderr.read_to_end(&mut complaint)));
             stdout.map(|stdout| stdout.take(limit).read_to_end(&mut output)).transpose()
         })?;

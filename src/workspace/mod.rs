@@ -5,9 +5,10 @@
 
 mod apply;
 mod changes;
+mod files;
 mod git;
+mod parallel;
 mod repository;
-mod scratch;
 mod shadow;
 mod tracker;
 mod worktree;

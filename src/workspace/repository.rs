@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
-use super::scratch::Scratch;
-use super::shadow::{Conversion, Shadow};
+use super::parallel::both;
+use super::shadow::Shadow;
 use crate::process::path_from_bytes;
+
+/// The user's settings that decide what counts as a change. None of them names a program.
+const BORROWED_SETTINGS: &str = r"^core\.(autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode|excludesfile)$";
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -16,6 +19,8 @@ pub struct Repository {
     /// The same as `git_dir`, except in a linked worktree.
     pub(super) common_dir: PathBuf,
     pub(super) object_format: String,
+    /// Lines for the `[core]` section of a shadow's config.
+    pub(super) settings: String,
 }
 
 impl Repository {
@@ -24,12 +29,13 @@ impl Repository {
         ensure!(folder.ancestors().any(|above| above.join(".git").exists()), "it is not in a git repository");
         let parts =
             ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
-        let output = Git::new(folder, &["rev-parse"]).args(parts).bytes()?;
+        let (output, settings) = both(|| Git::new(folder, &["rev-parse"]).args(parts).bytes(), || settings_in(folder));
+        let output = output?;
         let mut lines = output.split(|byte| *byte == b'\n').map(path_from_bytes);
         let mut next = || lines.next().context("git 2.31 or later is needed");
         let (root, git_dir, common_dir) = (dunce::canonicalize(next()?)?, next()?, next()?);
         ensure!(folder.starts_with(&root), "its repository's working tree is elsewhere, at {}", root.display());
-        Ok(Self { root, git_dir, common_dir, object_format: next()?.display().to_string() })
+        Ok(Self { root, git_dir, common_dir, object_format: next()?.display().to_string(), settings })
     }
 
     pub(super) fn git(&self, arguments: &[&str]) -> Git {
@@ -61,8 +67,7 @@ impl Repository {
         if !staged.first_bytes(1)?.is_empty() {
             return Ok(true);
         }
-        let folder = Scratch::new(scratch)?;
-        let shadow = Shadow::create(folder.path(), self, &self.root, Conversion::AsTheUserHasIt)?;
+        let shadow = Shadow::over(self, scratch)?;
         // A file that was only touched looks changed until its content is compared.
         let _ = shadow.git(&["update-index", "-q", "--ignore-submodules", "--refresh"]).bytes();
         let differs = |(path, commit): &(PathBuf, String)| {
@@ -78,4 +83,13 @@ impl Repository {
         let check = || Git::new(folder, &["check-ignore", "--quiet", "."]).env("GIT_LITERAL_PATHSPECS", "0").bytes();
         folder != self.root && check().is_ok()
     }
+}
+
+fn settings_in(folder: &Path) -> String {
+    let line = |setting: &PathBuf| {
+        let (name, value) = setting.to_str()?.strip_prefix("core.")?.split_once('\n')?;
+        Some(format!("{name} = {}\n", serde_json::Value::from(value)))
+    };
+    let settings = Git::new(folder, &["config", "-z", "--get-regexp", BORROWED_SETTINGS]).fields();
+    settings.iter().flatten().filter_map(line).collect()
 }

@@ -6,60 +6,71 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::scratch::Scratch;
-use super::shadow::{Conversion, Scan, Shadow};
-use super::worktree::record_all;
+use super::files::Stamp;
+use super::parallel::both;
+use super::shadow::{Keep, MAX_COMPARED_BYTES, Scan, Shadow};
 use super::{ChangeKind, ChangedFile, Changes, Hidden, Repository};
+use crate::process::touched_at;
 
-/// A larger file is compared by size and time, so an untracked data set is not copied before every turn.
-const MAX_COMPARED_BYTES: u64 = 4 * 1024 * 1024;
-
-type Stamps = BTreeMap<PathBuf, (u64, Option<SystemTime>)>;
+/// Untracked files are copied to be compared. Past either limit they are known by size and time alone, so that a data
+/// set or a `node_modules` that nobody ignored is not copied for every turn.
+const MAX_COPIED_FILES: usize = 10_000;
+const MAX_COPIED_BYTES: u64 = 128 * 1024 * 1024;
 
 pub struct Tracker {
+    /// Its index holds the files as they were.
     shadow: Shadow,
-    /// The files as they were.
-    tree: String,
-    /// `None` in a worktree, whose shadow already holds every file, nested ones included.
-    in_place: Option<InPlace>,
-}
-
-struct InPlace {
     /// The turn's directory, from the top of the repository. What happens beside it is someone else's doing.
     scope: PathBuf,
     hidden: Hidden,
     began: SystemTime,
-    large: Stamps,
+    /// The files that were too large or too many for the index.
+    stamped: BTreeMap<PathBuf, Stamp>,
     /// Submodules and other repositories inside, into which git does not look.
     nested: Vec<(PathBuf, Option<Tracker>)>,
-    _git_dir: Scratch,
 }
 
 impl Tracker {
     /// Notes the state of `folder`, keeping what it needs in `scratch`.
     pub fn begin(folder: &Path, scratch: &Path, hidden: Hidden) -> Result<Self> {
-        let repository = Repository::around(folder)?;
-        ensure!(!repository.ignores(folder), "git ignores it");
-        let (git_dir, began) = (Scratch::new(scratch)?, SystemTime::now());
-        let shadow = Shadow::create(git_dir.path(), &repository, &repository.root, Conversion::AsTheUserHasIt)?;
-        let below = folder.strip_prefix(&repository.root)?;
-        let scope = Path::new(".").join(below);
-        let mut scan = shadow.scan(&scope)?;
-        let submodules = shadow.submodules()?.into_iter().map(|(path, _)| path).filter(|path| path.starts_with(below));
-        let track = |path: PathBuf| {
-            let inner = repository.root.join(&path).components().collect::<PathBuf>();
-            let is_own_top = !hidden(&inner) && Repository::around(&inner).is_ok_and(|found| found.root == inner);
-            (path, is_own_top.then(|| Self::begin(&inner, scratch, hidden.clone()).ok()).flatten())
-        };
-        let nested = scan.nested.drain(..).chain(submodules).map(track).collect();
-        let large = record_small_files(&shadow, scan, &hidden)?;
-        let in_place = InPlace { scope, hidden, began, large, nested, _git_dir: git_dir };
-        Ok(Self { tree: shadow.write_tree()?, shadow, in_place: Some(in_place) })
+        Self::in_repository(&Repository::around(folder)?, folder, scratch, hidden)
     }
 
-    pub(super) fn in_worktree(shadow: Shadow) -> Result<Self> {
-        record_all(&shadow)?;
-        Ok(Self { tree: shadow.write_tree()?, shadow, in_place: None })
+    fn in_repository(repository: &Repository, folder: &Path, scratch: &Path, hidden: Hidden) -> Result<Self> {
+        let below = folder.strip_prefix(&repository.root)?;
+        let mut tracker = Self::new(Shadow::over(repository, scratch)?, below, hidden.clone());
+        let Self { shadow, scope, .. } = &tracker;
+        let (scan, (is_ignored, submodules)) =
+            both(|| shadow.scan(scope), || (repository.ignores(folder), shadow.submodules()));
+        ensure!(!is_ignored, "git ignores it");
+        let mut scan = shadow.look_past_marks(scan?, scope)?;
+        let track = |path: PathBuf| {
+            let top = repository.root.join(&path).components().collect::<PathBuf>();
+            let inner =
+                (!hidden(&top)).then(|| Repository::around(&top).ok()).flatten().filter(|found| found.root == top);
+            (path, inner.and_then(|inner| Self::in_repository(&inner, &top, scratch, hidden.clone()).ok()))
+        };
+        let submodules = submodules?.into_iter().map(|(path, _)| path).filter(|path| path.starts_with(below));
+        tracker.nested = scan.nested.drain(..).chain(submodules).map(track).collect();
+        tracker.start_from(scan)
+    }
+
+    /// Repositories that a job made in a worktree are plain folders here.
+    pub(super) fn in_worktree(shadow: Shadow, hidden: Hidden) -> Result<Self> {
+        let tracker = Self::new(shadow, "".as_ref(), hidden);
+        let scan = tracker.shadow.scan(&tracker.scope)?;
+        tracker.start_from(scan)
+    }
+
+    fn new(shadow: Shadow, below: &Path, hidden: Hidden) -> Self {
+        let (scope, began) = (Path::new(".").join(below), SystemTime::now());
+        Self { shadow, scope, hidden, began, stamped: BTreeMap::new(), nested: Vec::new() }
+    }
+
+    fn start_from(mut self, mut scan: Scan) -> Result<Self> {
+        self.stamped = self.sift(&mut scan)?.into_iter().map(|(path, _, stamp)| (path, stamp)).collect();
+        self.shadow.record(&scan, Keep::Content)?;
+        Ok(self)
     }
 
     /// The top of the working tree.
@@ -69,77 +80,89 @@ impl Tracker {
 
     /// `patched` is what Codex says it edited. That adds the files which git does not look at, such as ignored ones.
     pub fn finish(self, patched: &[ChangedFile]) -> Result<Changes> {
-        let mut changes = self.changes("".as_ref())?;
+        let mut found = Found::default();
+        self.find_changes("".as_ref(), &mut found)?;
         for file in patched {
-            let (path, is_listed) = (Path::new(&file.path), changes.files.iter().any(|seen| seen.path == file.path));
+            let path = Path::new(&file.path);
             let still_holds = self.root().join(path).exists() == (file.kind != ChangeKind::Deleted);
-            if !is_listed && still_holds && !is_indexed(&self.shadow, path) {
-                changes.files.push(file.clone());
+            let is_indexed = || self.shadow.git(&["ls-files", "--error-unmatch", "--"]).args([path]).bytes().is_ok();
+            if !found.files.contains_key(path) && still_holds && !is_indexed() {
+                found.files.insert(path.to_owned(), file.kind);
             }
         }
-        changes.files.sort_by(|a, b| a.path.cmp(&b.path));
-        Ok(changes)
+        let mut files: Vec<_> = found.files.iter().map(|(path, kind)| ChangedFile::new(path, *kind)).collect();
+        files.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(Changes { files, diff: found.diff, ..Changes::default() })
     }
 
-    fn changes(&self, prefix: &Path) -> Result<Changes> {
-        let shadow = &self.shadow;
-        let Some(start) = &self.in_place else {
-            record_all(shadow)?;
-            return shadow.changes_since(&self.tree, prefix);
-        };
-        let mut scan = shadow.scan(&start.scope)?;
-        // A file that has only stopped being ignored is not new. Without a deletion, no old file can have been moved here.
-        if scan.deleted.is_empty() && scan.present.iter().any(|path| path.ends_with(".gitignore")) {
-            let is_older = |path: &PathBuf| modified(&shadow.files.join(path)).is_some_and(|time| time < start.began);
-            scan.present.retain(|path| start.large.contains_key(path) || !is_older(path));
+    fn find_changes(&self, prefix: &Path, found: &mut Found) -> Result<()> {
+        let Self { shadow, scope, .. } = self;
+        let (scan, before) = both(|| shadow.scan(scope), || shadow.write_tree());
+        let (mut scan, before) = (shadow.look_past_marks(scan?, scope)?, before?);
+        self.drop_merely_unignored(&mut scan);
+        found.files.extend(self.sift(&mut scan)?.into_iter().map(|(path, kind, _)| (prefix.join(path), kind)));
+        for (path, stamp) in &self.stamped {
+            let now = Stamp::at(&self.root().join(path));
+            found
+                .files
+                .extend((now != Some(*stamp)).then(|| (prefix.join(path), ChangeKind::between(true, now.is_some()))));
         }
-        for created in scan.nested.iter().filter(|path| start.nested.iter().all(|(known, _)| known != *path)) {
-            scan.present.extend(shadow.nested_files(&shadow.files, created)?);
+        if !scan.is_empty() {
+            shadow.record(&scan, Keep::Content)?;
+            let (differences, diff) = both(|| shadow.differences(&before), || shadow.patch(&before, prefix));
+            found.files.extend(differences?.iter().map(|file| (prefix.join(&file.path), file.kind())));
+            found.diff += &diff?;
         }
-        let large = record_small_files(shadow, scan, &start.hidden)?;
-        let mut changes = shadow.changes_since(&self.tree, prefix)?;
-        for path in start.large.keys().chain(large.keys()).filter(|path| start.large.get(*path) != large.get(*path)) {
-            let existed = start.large.contains_key(path) || is_indexed(shadow, path);
-            let file =
-                ChangedFile::new(&prefix.join(path), ChangeKind::between(existed, shadow.files.join(path).exists()));
-            changes.files.retain(|seen| seen.path != file.path);
-            changes.files.push(file);
-        }
-        for (path, inner) in start.nested.iter().filter_map(|(path, inner)| Some((prefix.join(path), inner.as_ref()?)))
-        {
+        for (path, inner) in self.nested.iter().filter_map(|(path, inner)| Some((prefix.join(path), inner.as_ref()?))) {
             if inner.root().is_dir() && !inner.root().is_symlink() {
-                let within = inner.changes(&path)?;
-                changes.files.extend(within.files);
-                changes.diff += &within.diff;
+                inner.find_changes(&path, found)?;
             } else {
-                changes.files.push(ChangedFile::new(&path, ChangeKind::Deleted));
+                found.files.insert(path, ChangeKind::Deleted);
             }
         }
-        Ok(changes)
+        Ok(())
     }
-}
 
-/// Returns the stamps of the files that were too large to record.
-fn record_small_files(shadow: &Shadow, mut scan: Scan, hidden: &Hidden) -> Result<Stamps> {
-    let mut large = Stamps::new();
-    for paths in [&mut scan.present, &mut scan.deleted] {
-        paths.retain(|path| !hidden(&shadow.files.join(path)));
-    }
-    scan.present.retain(|path| match shadow.files.join(path).symlink_metadata() {
-        Ok(file) if file.len() > MAX_COMPARED_BYTES => {
-            large.insert(path.clone(), (file.len(), file.modified().ok()));
-            false
+    /// A file that has only stopped being ignored is not new. Without a deletion, no old folder can have been moved here.
+    fn drop_merely_unignored(&self, scan: &mut Scan) {
+        if scan.deleted.is_empty()
+            && scan.modified.iter().chain(&scan.untracked).any(|path| path.ends_with(".gitignore"))
+        {
+            let touched = |path: &PathBuf| touched_at(&self.root().join(path).symlink_metadata().ok()?);
+            scan.untracked.retain(|path| touched(path).is_none_or(|time| time >= self.began));
         }
-        _ => true,
-    });
-    shadow.record(&scan)?;
-    Ok(large)
+    }
+
+    /// Leaves in the scan what is to be compared by content, and returns the new files to be known by their stamps.
+    fn sift(&self, scan: &mut Scan) -> Result<Vec<(PathBuf, ChangeKind, Stamp)>> {
+        let mut created = std::mem::take(&mut scan.nested);
+        created.retain(|path| self.nested.iter().all(|(known, _)| known != path));
+        scan.untracked.extend(self.shadow.nested_files(self.root(), &created)?);
+        for paths in [&mut scan.modified, &mut scan.untracked, &mut scan.deleted] {
+            paths.retain(|path| !self.stamped.contains_key(path) && !(self.hidden)(&self.root().join(path)));
+        }
+        // What people write lies nearer the top than what tools unpack.
+        scan.untracked.sort_by_cached_key(|path| path.components().count());
+
+        let (mut stamped, mut copied_files, mut copied_bytes) = (Vec::new(), 0, 0);
+        for (paths, kind) in [(&mut scan.modified, ChangeKind::Modified), (&mut scan.untracked, ChangeKind::Added)] {
+            paths.retain(|path| {
+                let Some(stamp) = Stamp::at(&self.root().join(path)) else { return true };
+                let mut fits = stamp.bytes <= MAX_COMPARED_BYTES;
+                if fits && kind == ChangeKind::Added {
+                    (copied_files, copied_bytes) = (copied_files + 1, copied_bytes + stamp.bytes);
+                    fits = copied_files <= MAX_COPIED_FILES && copied_bytes <= MAX_COPIED_BYTES;
+                }
+                stamped.extend((!fits).then(|| (path.clone(), kind, stamp)));
+                fits
+            });
+        }
+        Ok(stamped)
+    }
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
-    path.symlink_metadata().and_then(|file| file.modified()).ok()
-}
-
-fn is_indexed(shadow: &Shadow, path: &Path) -> bool {
-    shadow.git(&["ls-files", "--error-unmatch", "--"]).args([path]).bytes().is_ok()
+#[derive(Default)]
+struct Found {
+    files: BTreeMap<PathBuf, ChangeKind>,
+    diff: String,
 }

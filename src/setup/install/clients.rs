@@ -1,17 +1,19 @@
 //! What differs between clients: where each keeps its servers, and how long it waits for a tool.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::bail;
 
 use crate::disk::home_folder;
-use crate::process::settings_folder;
+use crate::process::{packaged_settings_folder, settings_folder};
 use crate::setup::program::path_text;
 
 /// Inside the minute that the TypeScript SDK allows a call, with room for Codex to start.
 const WITHIN_A_MINUTE: u32 = 45;
 /// Gemini CLI allows ten minutes, and progress does not extend them.
 const WITHIN_TEN_MINUTES: u32 = 540;
+
+const CLAUDE_DESKTOP_FILE: &str = "Claude/claude_desktop_config.json";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Client {
@@ -78,7 +80,7 @@ impl Client {
             |variable| std::env::var_os(variable).filter(|path| !path.is_empty()).map_or(home.clone(), PathBuf::from);
         let (base, below) = match self {
             Self::ClaudeCode => (moved_by("CLAUDE_CONFIG_DIR"), ".claude.json"),
-            Self::ClaudeDesktop => (settings_folder(&home), "Claude/claude_desktop_config.json"),
+            Self::ClaudeDesktop => (claude_desktop_settings(settings_folder(&home), &home), CLAUDE_DESKTOP_FILE),
             Self::Cursor => (home, ".cursor/mcp.json"),
             Self::Windsurf => (home, ".codeium/windsurf/mcp_config.json"),
             Self::Vscode => (settings_folder(&home), "Code/User/mcp.json"),
@@ -107,6 +109,32 @@ impl Client {
             Self::ClaudeDesktop | Self::Cursor | Self::Windsurf => Some(WITHIN_A_MINUTE),
             Self::Gemini => Some(WITHIN_TEN_MINUTES),
             Self::ClaudeCode | Self::Vscode => None,
+        }
+    }
+}
+
+/// A packaged application sees its private copy of a file if there is one, then the usual one, and creates private ones.
+fn claude_desktop_settings(usual: PathBuf, home: &Path) -> PathBuf {
+    let has_file = |folder: &Path| folder.join(CLAUDE_DESKTOP_FILE).exists();
+    packaged_settings_folder(home, "Claude").filter(|private| has_file(private) || !has_file(&usual)).unwrap_or(usual)
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_packaged_claude_desktop_is_set_up_where_it_reads() {
+        let home = tempfile::tempdir().unwrap();
+        let [usual, private] =
+            ["usual", "AppData/Local/Packages/Claude_id/LocalCache/Roaming"].map(|it| home.path().join(it));
+        let chosen = || claude_desktop_settings(usual.clone(), home.path());
+        assert_eq!(chosen(), usual);
+        [&usual, &private].iter().for_each(|folder| std::fs::create_dir_all(folder.join("Claude")).unwrap());
+        assert_eq!(chosen(), private);
+        for folder in [&usual, &private] {
+            std::fs::write(folder.join(CLAUDE_DESKTOP_FILE), "{}").unwrap();
+            assert_eq!(chosen(), *folder);
         }
     }
 }

@@ -10,7 +10,7 @@ pub(super) const ACCOUNT_VARIABLE: &str = "CODEX_HOME";
 const RUNNERS: [&str; 9] = ["npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "node", "uvx", "cmd"];
 
 /// The keys that we write. An entry's other keys are the user's.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Entry {
     #[serde(rename = "type", skip_serializing_if = "Option::is_none")]

@@ -36,7 +36,9 @@ impl Wishes {
         if let Some(home) = &self.codex_home {
             entry.env.insert(ACCOUNT_VARIABLE.to_owned(), path_text(home)?.into());
         }
-        if !self.portable {
+        if self.portable {
+            entry.env.retain(|name, _| ![PROGRAM_VARIABLE, STATE_VARIABLE, "PATH"].contains(&name.as_str()));
+        } else {
             self.add_paths(&mut entry)?;
         }
         Ok(entry)
@@ -48,6 +50,8 @@ impl Wishes {
         entry.command = our_path(on_path.as_deref().map(lasting).as_deref())?;
 
         let named = entry.env.get(PROGRAM_VARIABLE).and_then(|program| program.as_str()).map(Path::new);
+        // The entry's Codex stays while it exists, unless this shell names another.
+        let named = named.filter(|_| std::env::var_os(PROGRAM_VARIABLE).is_none_or(|program| program.is_empty()));
         if let Ok(codex) = find_codex(named).or_else(|_| find_codex(None)) {
             entry.env.insert(PROGRAM_VARIABLE.to_owned(), path_text(&lasting(&codex))?.into());
         }

@@ -12,4 +12,4 @@ pub use entry::{Entry, Runs};
 pub use machine::Wishes;
 pub use options::{anchored, as_the_client_expands};
 pub use server_list::ServerList;
-pub use trial::{Ping, ping};
+pub use trial::ping;

@@ -22,29 +22,40 @@ const DIALECT: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-pub struct ServerList<'a> {
-    place: &'a Place,
-    /// As it was read.
-    text: String,
+pub struct ServerList {
     root: CstRootNode,
     servers: CstObject,
 }
 
-impl<'a> ServerList<'a> {
+impl ServerList {
     /// A missing file or list is an empty one.
-    pub fn read(place: &'a Place) -> anyhow::Result<Self> {
-        let list = Self::parse(place, text_file::read(&place.file)?);
-        list.with_context(|| format!("{} needs mending first", place.file.display()))
+    pub fn read(place: &Place) -> anyhow::Result<Self> {
+        Self::parse(place, &text_file::read(&place.file)?)
     }
 
-    fn parse(place: &'a Place, text: String) -> anyhow::Result<Self> {
-        let root = CstRootNode::parse(text.trim_start_matches(BOM), &DIALECT).context("it is not valid JSON")?;
-        let mut servers = root.object_value_or_create().context("it does not hold a JSON object")?;
-        for key in &place.keys {
-            only(&servers, key)?;
-            servers = servers.object_value_or_create(key).with_context(|| format!("`{key}` is not an object"))?;
-        }
-        Ok(Self { place, text, root, servers })
+    /// Reads the file afresh, since a running client saves it often.
+    pub fn edit(place: &Place, change: impl FnOnce(&Self) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        fs_err::create_dir_all(place.file.with_file_name(""))?;
+        text_file::edit(&place.file, |text| Self::edited(place, text, change))
+    }
+
+    fn edited(place: &Place, text: &str, change: impl FnOnce(&Self) -> anyhow::Result<()>) -> anyhow::Result<String> {
+        let list = Self::parse(place, text)?;
+        change(&list)?;
+        Ok(format!("{}{}", if text.starts_with(BOM) { BOM } else { "" }, list.root))
+    }
+
+    fn parse(place: &Place, text: &str) -> anyhow::Result<Self> {
+        let parse = || {
+            let root = CstRootNode::parse(text.trim_start_matches(BOM), &DIALECT).context("it is not valid JSON")?;
+            let mut servers = root.object_value_or_create().context("it does not hold a JSON object")?;
+            for key in &place.keys {
+                only(&servers, key)?;
+                servers = servers.object_value_or_create(key).with_context(|| format!("`{key}` is not an object"))?;
+            }
+            anyhow::Ok(Self { root, servers })
+        };
+        parse().with_context(|| format!("{} needs mending first", place.file.display()))
     }
 
     /// Each server by name. One that starts no program, or that we cannot read, has an empty entry.
@@ -56,26 +67,21 @@ impl<'a> ServerList<'a> {
             .collect()
     }
 
+    /// Keeps the keys that are not ours. The entry's `env` is all the variables that it is to have.
     pub fn set(&self, name: &str, entry: &Entry) -> anyhow::Result<()> {
-        assign(&self.servers, name, &serde_json::to_value(entry)?)
+        assign(&self.servers, name, &serde_json::to_value(entry)?)?;
+        let variables = self.servers.object_value(name).and_then(|written| written.object_value("env"));
+        for variable in variables.iter().flat_map(CstObject::properties) {
+            if variable.decoded_name().is_some_and(|name| !entry.env.contains_key(&name)) {
+                variable.remove();
+            }
+        }
+        Ok(())
     }
 
     pub fn remove(&self, name: &str) -> anyhow::Result<()> {
         only(&self.servers, name)?.with_context(|| format!("there is no entry `{name}`"))?.remove();
         Ok(())
-    }
-
-    pub fn save(&self) -> anyhow::Result<()> {
-        let edited = self.edited();
-        if edited != self.text {
-            fs_err::create_dir_all(self.place.file.with_file_name(""))?;
-            text_file::replace(&self.place.file, &self.text, &edited)?;
-        }
-        Ok(())
-    }
-
-    fn edited(&self) -> String {
-        format!("{}{}", if self.text.starts_with(BOM) { BOM } else { "" }, self.root)
     }
 }
 
@@ -124,9 +130,7 @@ mod tests {
 
     fn edit(text: &str, change: impl FnOnce(&ServerList) -> anyhow::Result<()>) -> anyhow::Result<String> {
         let place = Place { file: "mcp.json".into(), keys: vec!["servers".to_owned()] };
-        let list = ServerList::parse(&place, text.to_owned())?;
-        change(&list)?;
-        Ok(list.edited())
+        ServerList::edited(&place, text, change)
     }
 
     fn running(command: &str) -> Entry {

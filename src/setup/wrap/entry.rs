@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail, ensure};
 use toml_edit::{Array, Decor, DocumentMut, Item, RawString, TableLike, Value};
 
-use crate::codex::config::{Auth, HTTP_KEYS, Server, secrets_in_words};
+use crate::codex::config::{Auth, HTTP_KEYS, Server, Settings, secrets_in_words};
 use crate::policy::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX, PAGER_TOOL};
 
 pub(super) const DEFAULT_MODE: &str = "default_tools_approval_mode";
@@ -100,6 +100,16 @@ impl Rewrite {
 pub(super) fn find<'a>(document: &'a mut DocumentMut, name: &str) -> anyhow::Result<&'a mut Item> {
     let servers = document.as_table_mut().get_mut("mcp_servers").and_then(Item::as_table_like_mut);
     servers.and_then(|servers| servers.get_mut(name)).filter(|entry| entry.is_table_like()).context("its entry is gone")
+}
+
+/// Whether the entry reaches the same server in the same way, as far as a rewrite depends on that.
+pub(super) fn starts(entry: &Item, settings: &Settings) -> bool {
+    let word = |key| entry.get(key).and_then(Item::as_str);
+    let arguments = entry.get("args").and_then(Item::as_array).into_iter().flatten().filter_map(Value::as_str);
+    let header = |name: &String| entry.get("http_headers")?.get(name)?.as_str();
+    (word("command"), word("url")) == (settings.command.as_deref(), settings.url.as_deref())
+        && arguments.eq(&settings.args)
+        && settings.http_headers.iter().all(|(name, value)| header(name) == Some(value))
 }
 
 pub(super) fn tools_with_a_mode(entry: &mut dyn TableLike) -> impl Iterator<Item = (String, &mut dyn TableLike)> {

@@ -13,14 +13,15 @@ use anyhow::{Context, bail, ensure};
 
 use self::entry::Rewrite;
 use self::receipt::Receipt;
-pub use self::restore::Unwrapping;
+pub use self::requirements::ensure_allowed;
+pub use self::restore::{Unwrapping, forget, in_undoing_order};
 use super::program::{PROGRAM, our_path};
 use super::toml_file::TomlFile;
 use crate::audit::Writer;
 use crate::catalog::Catalog;
-use crate::codex::config::{CodexCli, Config, HTTP_KEYS, Node, Server, Standing};
-use crate::disk::StateFolder;
-use crate::policy::{Action, Guarded, POLICY_FILE, Policy, RECEIPTS_FOLDER, Tier};
+use crate::codex::config::{Config, HTTP_KEYS, Node, Server, Standing};
+use crate::disk::{Scratch, StateFolder};
+use crate::policy::{Action, POLICY_FILE, Policy, RECEIPTS_FOLDER, Tier};
 use crate::process::find_program;
 
 /// One server's new entry. It does not depend on the server's tools, so it is settled before the server is started.
@@ -43,9 +44,8 @@ pub struct Line {
 }
 
 impl Wrapping {
-    /// Refuses whatever would leave the server broken, or guarded less than it seems.
-    pub async fn plan(server: &Server, config: &Config, codex: &CodexCli) -> anyhow::Result<Self> {
-        ensure!(Guarded::of(&server.settings).is_none(), "it is already wrapped");
+    /// Refuses whatever would leave the server broken, or guarded less than it seems. [`ensure_allowed`] comes next.
+    pub fn plan(server: &Server, config: &Config) -> anyhow::Result<Self> {
         let entry = server.entry.as_ref().context("it is defined by a plugin, not in a config.toml")?;
         match &server.standing {
             Standing::Enabled => {}
@@ -68,7 +68,6 @@ impl Wrapping {
         } else {
             Rewrite::new(server, our_path(on_path.as_deref())?, policy_file.clone())?
         };
-        requirements::ensure_allowed(&server.name, &rewrite, codex).await?;
         let (name, file) = (server.name.clone(), server.origin.clone());
         Ok(Self {
             name,
@@ -97,27 +96,33 @@ impl Wrapping {
         let config = dunce::canonicalize(&self.file)?;
         let receipts = state.subfolder(RECEIPTS_FOLDER)?;
         for folder in [config.parent(), self.policy_file.parent(), Some(&receipts)].into_iter().flatten() {
-            tempfile::tempfile_in(folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+            Scratch::new(folder)?;
         }
         Ok(())
     }
 
     pub fn write_policy(&self, catalog: &Catalog) -> anyhow::Result<()> {
-        let file = TomlFile::read(&self.policy_file)?;
-        let (text, _) = policy_text::extend(&file, &self.server, catalog)?;
-        Policy::parse(&text, &file.path)?;
-        if text == file.text { Ok(()) } else { file.replace(&text) }
+        TomlFile::edit(&self.policy_file, |file| {
+            let (text, _) = policy_text::extend(file, &self.server, catalog)?;
+            Policy::parse(&text, &file.path)?;
+            Ok(text)
+        })
     }
 
     /// The last step, so that Codex never starts a guard whose policy is not there.
     pub fn write_entry(&self) -> anyhow::Result<()> {
-        let file = TomlFile::read(&self.file)?;
-        let mut document = file.document()?;
-        self.rewrite.apply(entry::find(&mut document, &self.name)?);
-        let after = TomlFile { text: file.restyled(&document.to_string()), path: file.path.clone() };
-        after.document()?;
-        Receipt::new(&file.text, &after.text).write(&self.file, &self.name)?;
-        file.replace(&after.text)
+        TomlFile::edit(&self.file, |file| {
+            let mut document = file.document()?;
+            let entry = entry::find(&mut document, &self.name)?;
+            // Minutes may have passed since the plan, and another `wrap` may have been quicker.
+            let is_as_planned = entry::starts(entry, &self.server.settings);
+            ensure!(is_as_planned, "`{}` was changed meanwhile; run the command again", self.name);
+            self.rewrite.apply(entry);
+            let after = file.with(file.restyled(&document.to_string()));
+            after.document()?;
+            Receipt::new(&file.text, &after.text).write(&self.file, &self.name)?;
+            Ok(after.text)
+        })
     }
 }
 

@@ -1,6 +1,7 @@
 //! A config file before and after one server was wrapped, kept in the state folder so that `unwrap` can be exact.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -37,8 +38,15 @@ impl Receipt {
         Ok(write_atomically(&path(config, server)?, &serde_json::to_vec(self)?)?)
     }
 
-    pub fn discard(config: &Path, server: &str) {
-        let _ = path(config, server).map(std::fs::remove_file);
+    /// Rises from one `wrap` to the next. The clock can be too coarse for that, but each receipt holds a longer file.
+    pub fn rank(config: &Path, server: &str) -> Option<(SystemTime, u64)> {
+        let file = path(config, server).ok()?.metadata().ok()?;
+        Some((file.modified().ok()?, file.len()))
+    }
+
+    /// False if there was none.
+    pub fn discard(config: &Path, server: &str) -> bool {
+        path(config, server).is_ok_and(|path| std::fs::remove_file(path).is_ok())
     }
 }
 

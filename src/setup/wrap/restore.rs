@@ -1,6 +1,8 @@
 //! `unwrap`: undoes the rewrite line by line where it can, and otherwise rebuilds the entry from the guard's arguments.
 
-use anyhow::Context;
+use std::cmp::Reverse;
+
+use anyhow::{Context, ensure};
 use similar::TextMerge;
 use toml_edit::{Array, InlineTable, Item, TableLike, Value};
 
@@ -11,25 +13,40 @@ use crate::policy::{FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
 use crate::setup::toml_file::TomlFile;
 
 pub struct Unwrapping {
-    name: String,
-    file: TomlFile,
     text: String,
     /// How Codex asked before is not known here, so it will now ask about every call.
     pub asks_always: bool,
-    /// The file is just as `wrap` left it.
-    pub is_exact: bool,
 }
 
 impl Unwrapping {
+    /// Writes nothing.
     pub fn plan(server: &Server) -> anyhow::Result<Self> {
-        let guarded = Guarded::of(&server.settings)
-            .with_context(|| format!("the entry that counts here, in {}, is not wrapped", server.origin.display()))?;
-        let (name, file) = (server.name.clone(), TomlFile::read(&server.origin)?);
-        let version = |text: &String| TomlFile { path: file.path.clone(), text: text.clone() };
-        let entry_in = |text: &String| Some(entry::find(&mut version(text).document().ok()?, &name).ok()?.clone());
-        let receipt = Receipt::read(&file.path, &name);
+        Self::of(&TomlFile::read(&server.origin)?, server)
+    }
 
-        let is_exact = receipt.as_ref().is_some_and(|receipt| receipt.after == file.text);
+    /// The policy and the lock stay, for `check` and for a later `wrap`.
+    pub fn perform(server: &Server) -> anyhow::Result<Self> {
+        let mut done = Self { text: String::new(), asks_always: false };
+        TomlFile::edit(&server.origin, |file| {
+            done = Self::of(file, server)?;
+            Ok(done.text.clone())
+        })?;
+        forget(server);
+        Ok(done)
+    }
+
+    fn of(file: &TomlFile, server: &Server) -> anyhow::Result<Self> {
+        let (name, receipt) = (&server.name, Receipt::read(&file.path, &server.name));
+        if let Some(receipt) = receipt.as_ref().filter(|receipt| receipt.after == file.text) {
+            return Ok(Self { text: receipt.before.clone(), asks_always: false });
+        }
+        let mut document = file.document()?;
+        let entry = entry::find(&mut document, name)?;
+        let guarded = Guarded::of(&server.settings).context("it is not wrapped")?;
+        ensure!(entry::starts(entry, &server.settings), "it was changed meanwhile; run the command again");
+
+        let entry_in =
+            |text: &String| Some(entry::find(&mut file.with(text.clone()).document().ok()?, name).ok()?.clone());
         let undone = receipt.as_ref().map(|receipt| TextMerge::from_lines(&receipt.after, &file.text, &receipt.before));
         let undone = undone.filter(|merge| !merge.is_conflicted()).map(|merge| merge.to_string());
         let before = receipt.as_ref().and_then(|receipt| entry_in(&receipt.before));
@@ -41,22 +58,24 @@ impl Unwrapping {
                 == [inner.command.clone(), inner.url.clone(), word(before.as_ref(), DEFAULT_MODE)]
         };
         if let Some(text) = undone.filter(|text| entry_in(text).is_some_and(is_restored)) {
-            return Ok(Self { name, file, text, asks_always: false, is_exact });
+            return Ok(Self { text, asks_always: false });
         }
 
-        let mut document = file.document()?;
-        let table = entry::find(&mut document, &name)?.as_table_like_mut().context("its entry is gone")?;
+        let table = entry.as_table_like_mut().context("its entry is gone")?;
         rebuild_transport(table, &guarded, &inner, before.as_ref());
         let asks_always = restore_approvals(table, before.as_ref());
-        Ok(Self { text: file.restyled(&document.to_string()), name, file, asks_always, is_exact })
+        Ok(Self { text: file.restyled(&document.to_string()), asks_always })
     }
+}
 
-    /// The policy and the lock stay, for `check` and for a later `wrap`.
-    pub fn write(&self) -> anyhow::Result<()> {
-        self.file.replace(&self.text)?;
-        Receipt::discard(&self.file.path, &self.name);
-        Ok(())
-    }
+/// The one that was wrapped last comes first, since each is then undone exactly.
+pub fn in_undoing_order(servers: &mut [Server]) {
+    servers.sort_by_cached_key(|server| Reverse(Receipt::rank(&server.origin, &server.name)));
+}
+
+/// Removes the receipt of a server that is not wrapped, since it holds a copy of the config. Says if there was one.
+pub fn forget(server: &Server) -> bool {
+    Receipt::discard(&server.origin, &server.name)
 }
 
 fn rebuild_transport(entry: &mut dyn TableLike, guarded: &Guarded, server: &Settings, before: Option<&Item>) {

@@ -1,0 +1,141 @@
+//! Replaces many files together. All that needs space is done first, so the rest is renames, which can be taken back.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use fs_err as fs;
+
+use crate::disk::Scratch;
+use crate::process::{copy_access, set_executable};
+use crate::workspace::files;
+use crate::workspace::parallel::in_shares;
+
+pub(super) struct Edit {
+    pub path: PathBuf,
+    /// Whether a file or link is there now.
+    pub exists: bool,
+    pub to: Option<Replacement>,
+}
+
+pub(super) struct Replacement {
+    pub source: PathBuf,
+    pub executable: bool,
+}
+
+pub(super) struct Swap<'a> {
+    root: &'a Path,
+    steps: Vec<Step>,
+    _stage: Scratch,
+}
+
+/// A path, and where its two versions wait.
+struct Step {
+    path: PathBuf,
+    old: Option<PathBuf>,
+    new: Option<PathBuf>,
+}
+
+impl<'a> Swap<'a> {
+    pub(super) fn prepare(root: &'a Path, mut edits: Vec<Edit>) -> Result<Self> {
+        // Deletions first: a file may be making way for a folder, or the other way round.
+        edits.sort_by_key(|edit| edit.to.is_some());
+        let stage = || {
+            // In the tree itself, since a rename cannot leave its file system.
+            let stage = Scratch::new(root)?;
+            fs::write(stage.path().join(".gitignore"), "*\n")?;
+            let steps = in_shares(&edits, |first, share| {
+                let folder = stage.path().join(first.to_string());
+                fs::create_dir(&folder)?;
+                share
+                    .iter()
+                    .zip(0..)
+                    .map(|(edit, number)| Step::prepare(edit, &folder.join(number.to_string())))
+                    .collect()
+            });
+            anyhow::Ok(Self { root, steps: steps?, _stage: stage })
+        };
+        stage().context("nothing was applied")
+    }
+
+    pub(super) fn commit(self) -> Result<()> {
+        for (done, step) in self.steps.iter().enumerate() {
+            if let Err(error) = self.put(&step.path, step.new.as_deref()) {
+                let undone =
+                    self.steps[..done].iter().rev().try_for_each(|step| self.put(&step.path, step.old.as_deref()));
+                let outcome =
+                    if undone.is_ok() { "nothing was applied" } else { "only a part was applied; apply again" };
+                return Err(error).context(outcome);
+            }
+        }
+        Ok(())
+    }
+
+    fn put(&self, path: &Path, staged: Option<&Path>) -> io::Result<()> {
+        let folder = path.parent().unwrap_or(self.root);
+        let Some(staged) = staged else {
+            fs::remove_file(path)
+                .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
+            // As git does, and a folder that is not empty simply stays.
+            let is_gone = |folder: &Path| std::fs::remove_dir(folder).is_ok() || !folder.exists();
+            let _ = folder.ancestors().take_while(|above| *above != self.root).all(is_gone);
+            return Ok(());
+        };
+        match path.symlink_metadata() {
+            Ok(found) if found.is_dir() => remove_empty_folders(path)?,
+            Err(_) if !folder.is_dir() => fs::create_dir_all(folder)?,
+            _ => {}
+        }
+        match fs::rename(staged, path) {
+            // Something is mounted inside the tree.
+            Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+                let near = Scratch::new(folder)?;
+                files::copy(staged, &near.path().join("file"))?;
+                fs::rename(near.path().join("file"), path)
+            }
+            outcome => outcome,
+        }
+    }
+}
+
+impl Step {
+    fn prepare(edit: &Edit, stem: &Path) -> Result<Self> {
+        let (old, new) = (stem.with_extension("old"), stem.with_extension("new"));
+        if edit.exists {
+            std::fs::hard_link(&edit.path, &old).or_else(|_| files::copy(&edit.path, &old))?;
+        }
+        if let Some(replacement) = &edit.to {
+            replacement.write(&new, edit.exists.then_some(&edit.path))?;
+        }
+        Ok(Self { path: edit.path.clone(), old: edit.exists.then_some(old), new: edit.to.is_some().then_some(new) })
+    }
+}
+
+impl Replacement {
+    /// It takes the owner and permissions of the file that it replaces.
+    fn write(&self, path: &Path, replaced: Option<&PathBuf>) -> io::Result<()> {
+        if self.source.is_symlink() {
+            return files::copy(&self.source, path);
+        }
+        let mut file = fs::File::create_new(path)?;
+        io::copy(fs::File::open(&self.source)?.file_mut(), file.file_mut())?;
+        if let Some(model) = replaced.and_then(|path| path.symlink_metadata().ok()).filter(std::fs::Metadata::is_file) {
+            copy_access(&model, file.file())?;
+        }
+        let mut permissions = file.metadata()?.permissions();
+        set_executable(&mut permissions, self.executable);
+        file.set_permissions(permissions)?;
+        // The worktree, which holds the only other copy, is about to be removed.
+        file.sync_data()
+    }
+}
+
+fn remove_empty_folders(folder: &Path) -> io::Result<()> {
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() {
+            remove_empty_folders(&entry.path())?;
+        }
+    }
+    fs::remove_dir(folder)
+}
