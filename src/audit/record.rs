@@ -5,6 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use serde_json::value::{RawValue, to_raw_value};
 
 use crate::text::{MASK, Redactor, excerpt, head};
 
@@ -19,7 +20,7 @@ const SUMMARY_CHARS: usize = 160;
 /// Of an id or a name that the caller chose.
 const LABEL_CHARS: usize = 128;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     #[serde(rename = "v")]
@@ -49,7 +50,7 @@ pub struct Record {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub confirmed_by: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub input: Option<Value>,
+    pub input: Option<Box<RawValue>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub summary: Option<String>,
     pub status: Status,
@@ -115,7 +116,7 @@ impl Record {
             let text = arguments.to_string();
             arguments = format!("{}…", &text[..text.floor_char_boundary(MAX_INPUT_BYTES)]).into();
         }
-        self.input = Some(arguments);
+        self.input = to_raw_value(&arguments).ok();
     }
 
     /// `outcome` is the answer or the error, already masked.
@@ -124,6 +125,13 @@ impl Record {
         // Only the start is looked at, so one enormous word costs nothing.
         self.summary = Some(excerpt(head(outcome, 4 * SUMMARY_CHARS), SUMMARY_CHARS)).filter(|text| !text.is_empty());
         self.duration_ms = u64::try_from(took.as_millis()).unwrap_or(u64::MAX);
+    }
+
+    pub(super) fn to_line(&self) -> serde_json::Result<Vec<u8>> {
+        let mut line = Vec::with_capacity(1024);
+        serde_json::to_writer(&mut line, self)?;
+        line.push(b'\n');
+        Ok(line)
     }
 }
 
@@ -165,12 +173,24 @@ fn least_bytes(value: &Value) -> usize {
 
 /// A password has no shape. In a result its name is not enough to mask it; here masking too much does no harm.
 fn hide_passwords(value: &mut Value) {
-    const ENDINGS: [&str; 7] = ["password", "passwd", "passphrase", "secret", "apikey", "api_key", "authorization"];
+    const ENDINGS: [&str; 10] = [
+        "password",
+        "passwd",
+        "passphrase",
+        "secret",
+        "apikey",
+        "privatekey",
+        "accesstoken",
+        "refreshtoken",
+        "authorization",
+        "cookie",
+    ];
     match value {
         Value::Array(items) => items.iter_mut().for_each(hide_passwords),
         Value::Object(members) => {
             for (name, member) in members {
-                let name = name.to_ascii_lowercase();
+                let mut name = name.to_ascii_lowercase();
+                name.retain(|letter| letter.is_ascii_alphanumeric());
                 if (member.is_string() || member.is_number()) && ENDINGS.iter().any(|ending| name.ends_with(ending)) {
                     *member = MASK.into();
                 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
@@ -23,11 +22,16 @@ fn call(tool: &str) -> Record {
 
 fn new_tools(reader: &mut Reader) -> Vec<String> {
     let mut tools = Vec::new();
-    let _ = reader.read(|entry| {
+    let visit = |entry: Entry| {
         tools.push(entry.record.tool);
-        ControlFlow::<()>::Continue(())
-    });
+        Ok(())
+    };
+    reader.read(visit).unwrap();
     tools
+}
+
+fn input(record: &Record) -> Value {
+    json!(record.input)
 }
 
 fn paths(state: &StateFolder) -> Vec<PathBuf> {
@@ -44,7 +48,7 @@ fn format_1_opens_whole() {
 #[test]
 fn a_torn_line_costs_only_itself() {
     let (_folder, state) = state();
-    let (writer, mut reader) = (Writer::open(&state).unwrap(), Reader::new(&state, None));
+    let (writer, mut reader) = (Writer::open(&state).unwrap(), Reader::new(&state, Filter::default()));
     writer.append(&call("before")).unwrap();
     let mut file = fs::OpenOptions::new().append(true).open(paths(&state).pop().unwrap()).unwrap();
     file.write_all(br#"{"v":1,"time"#).unwrap();
@@ -62,7 +66,7 @@ fn writers_side_by_side_lose_nothing() {
             scope.spawn(move || (0..200).for_each(|_| writer.append(&call("t")).unwrap()));
         }
     });
-    let mut reader = Reader::new(&state, None);
+    let mut reader = Reader::new(&state, Filter::default());
     assert_eq!((new_tools(&mut reader).len(), reader.damaged), (1600, 0));
 }
 
@@ -85,7 +89,7 @@ fn a_trail_that_was_deleted_starts_again() {
     let writer = Writer::open(&state).unwrap();
     fs::remove_dir_all(state.path().join(FOLDER)).unwrap();
     writer.append(&call("t")).unwrap();
-    assert_eq!(new_tools(&mut Reader::new(&state, None)), ["t"]);
+    assert_eq!(new_tools(&mut Reader::new(&state, Filter::default())), ["t"]);
 }
 
 #[test]
@@ -93,9 +97,9 @@ fn input_is_masked_before_it_is_shortened() {
     let (mut record, redactor) = (call("t"), Redactor::new(["dummy-secret"]));
     record
         .set_input(json!({"body": format!("{}dummy-secret{}", "a".repeat(250), "b".repeat(9000)), "id": 7}), &redactor);
-    assert_eq!(record.input, Some(json!({"body": format!("{}[REDAC…", "a".repeat(250)), "id": 7})));
+    assert_eq!(input(&record), json!({"body": format!("{}[REDAC…", "a".repeat(250)), "id": 7}));
     record.set_input(json!({"ids": vec![1; 9000]}), &redactor);
-    assert!(record.input.unwrap().as_str().unwrap().len() <= MAX_INPUT_BYTES + '…'.len_utf8());
+    assert!(input(&record).as_str().unwrap().len() <= MAX_INPUT_BYTES + '…'.len_utf8());
 }
 
 #[test]
@@ -110,7 +114,56 @@ fn a_call_is_attributed_from_its_meta() {
 #[test]
 fn an_argument_that_is_called_a_password_is_never_stored() {
     let mut record = call("create_user");
-    let user = |password: &str| json!({"users": [{"newPassword": password, "key": "OPS-12", "secret": true}]});
+    let user = |password: &str| json!({"users": [{"newPassword": password, "X-Api-Key": password, "key": "OPS-12", "secret": true}]});
     record.set_input(user("correct horse"), &Redactor::new([""; 0]));
-    assert_eq!(record.input, Some(user("[REDACTED]")));
+    assert_eq!(input(&record), user("[REDACTED]"));
+}
+
+#[test]
+fn the_last_records_are_found_across_windows_and_files() {
+    let (_folder, state) = state();
+    let (folder, names) = (state.subfolder(FOLDER).unwrap(), (0..1500).map(|n| n.to_string()).collect::<Vec<_>>());
+    for (day, names) in names.chunks(750).enumerate() {
+        let long = |name: &String| Record { summary: Some("x".repeat(900)), ..call(name) }.to_line().unwrap();
+        let lines: Vec<_> = names.iter().map(long).collect();
+        fs::write(folder.join(format!("2027-01-0{}.000.jsonl", day + 1)), lines.concat()).unwrap();
+    }
+    for count in [0, 1, 300, 750, 751, 1500, 2000] {
+        let mut reader = Reader::new(&state, Filter::default());
+        assert_eq!(reader.skip_to_last(count).unwrap(), count < 1500);
+        assert_eq!((new_tools(&mut reader), reader.damaged), (names[1500 - count.min(1500)..].to_vec(), 0));
+    }
+}
+
+#[test]
+fn only_the_calls_that_a_dead_process_left_open_are_recovered_and_only_once() {
+    let (_folder, state) = state();
+    let (mut journal, mut reader) = (Journal::open(&state).unwrap(), Reader::new(&state, Filter::default()));
+    for (number, tool) in [(1, "a name that is longer than the next in its slot"), (2, "left open"), (3, "ends")] {
+        journal.begin(number, &call(tool)).unwrap();
+    }
+    journal.end(1, &call("first")).unwrap();
+    journal.begin(4, &call("open too")).unwrap();
+    journal.end(3, &call("third")).unwrap();
+    recover(&state);
+    assert_eq!(new_tools(&mut reader), ["first", "third"]);
+
+    drop(journal);
+    // A process that another test is just starting holds a copy of the lock for a moment.
+    testkit::wait_until("the recovery", || {
+        recover(&state);
+        fs::read_dir(state.path().join("audit/open")).unwrap().count() == 0
+    });
+    assert_eq!(new_tools(&mut reader), ["open too", "left open"]);
+}
+
+#[test]
+fn format_1_of_the_open_calls_is_recovered() {
+    let (_folder, state) = state();
+    let line = include_str!("../../tests/fixtures/formats/audit-1.jsonl").trim();
+    let slots = [format!("{line}\n"), format!("\n{}\n", &line[1..]), format!("{line}\nstale\n")];
+    let slots = slots.map(|slot| format!("{slot:\0<32768}"));
+    fs::write(state.subfolder("audit/open").unwrap().join("a"), slots.concat()).unwrap();
+    recover(&state);
+    assert_eq!(fs::read_to_string(&paths(&state)[0]).unwrap(), format!("{line}\n{line}\n"));
 }

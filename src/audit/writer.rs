@@ -3,15 +3,15 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
+use parking_lot::Mutex;
 
 use super::Record;
 use super::files::{FOLDER, MAX_FILE_BYTES, Segment, remove_expired, segments};
-use crate::disk::StateFolder;
+use crate::disk::{STATE_VARIABLE, StateFolder};
 use crate::process::{create_private_dir, private_file};
 
 pub struct Writer {
@@ -31,21 +31,21 @@ impl Writer {
     /// Fails now, rather than at the first call, if the trail cannot be written.
     pub fn open(state: &StateFolder) -> io::Result<Self> {
         let writer = Self { folder: state.subfolder(FOLDER)?, current: Mutex::new(None) };
-        writer.append_bytes(b"")?;
+        let advise = |error: io::Error| {
+            io::Error::new(error.kind(), format!("{error}; set {STATE_VARIABLE} to a writable folder"))
+        };
+        writer.append_line(b"").map_err(advise)?;
         Ok(writer)
     }
 
     /// Returns once the system has the record, so it survives our death. It is not synced to the disk.
     pub fn append(&self, record: &Record) -> io::Result<()> {
-        let mut line = Vec::with_capacity(1024);
-        serde_json::to_writer(&mut line, record)?;
-        line.push(b'\n');
-        self.append_bytes(&line)
+        self.append_line(&record.to_line()?)
     }
 
-    fn append_bytes(&self, line: &[u8]) -> io::Result<()> {
+    pub(super) fn append_line(&self, line: &[u8]) -> io::Result<()> {
         let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = self.current.lock();
         let usable = |open: &OpenSegment| open.day == today && open.end < MAX_FILE_BYTES && open.path.exists();
         let mut append = || {
             let mut open =
@@ -54,10 +54,12 @@ impl Writer {
             *current = Some(open);
             Ok(())
         };
-        append().map_err(|error: io::Error| {
-            io::Error::new(error.kind(), format!("cannot write the audit trail in {}: {error}", self.folder.display()))
-        })
+        append().map_err(|error| unwritable(&self.folder, &error))
     }
+}
+
+pub(super) fn unwritable(folder: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("cannot write the audit trail in {}: {error}", folder.display()))
 }
 
 impl OpenSegment {
@@ -80,7 +82,7 @@ impl OpenSegment {
         self.file.lock()?;
         let mut end = self.file.seek(SeekFrom::End(0))?;
         if end != self.end && end > 0 {
-            // A writer that died, or a full disk, may have left half a line, which must not swallow this one.
+            // A writer that died may have left half a line, which must not swallow this one.
             let mut last = [0];
             self.file.seek(SeekFrom::End(-1))?;
             self.file.read_exact(&mut last)?;
@@ -89,7 +91,8 @@ impl OpenSegment {
                 end += 1;
             }
         }
-        self.file.write_all(line)?;
+        // A full disk may take half of it.
+        self.file.write_all(line).inspect_err(|_| _ = self.file.set_len(end))?;
         self.end = end + line.len() as u64;
         self.file.unlock()
     }

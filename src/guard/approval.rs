@@ -18,17 +18,25 @@ pub fn can_ask(capabilities: &Value) -> bool {
         .is_some_and(|modes| modes.contains_key("form") || !modes.contains_key("url"))
 }
 
-/// The params of `elicitation/create`.
-pub fn question(server: &str, tool: &str, tier: Option<Tier>, arguments: &Value, redactor: &Redactor) -> Value {
-    let mut arguments = arguments.clone();
+/// The params of `elicitation/create`. `None` where there are too many arguments to show the start of each.
+pub fn question(
+    server: &str,
+    tool: &str,
+    tier: Option<Tier>,
+    mut arguments: Value,
+    redactor: &Redactor,
+) -> Option<Value> {
     redactor.mask_json(&mut arguments);
     let tier = tier.map(|tier| format!(" (tier {tier})")).unwrap_or_default();
-    let mut message = format!("Allow {server} to run {}{tier}?", Value::from(tool));
+    let mut message = format!("Allow {server} to run {}{tier}?", Value::from(head(tool, MIN_VALUE_CHARS)));
     let members = arguments.as_object().into_iter().flatten();
     let lines: Vec<_> = members.map(|(name, value)| format!("{}: {value}", Value::from(name.as_str()))).collect();
-    let fits = lines.iter().map(String::len).sum::<usize>() <= SHOWN_CHARS;
+    let fits = lines.iter().map(|line| line.chars().count()).sum::<usize>() <= SHOWN_CHARS;
+    if !fits && lines.len() * MIN_VALUE_CHARS > SHOWN_CHARS {
+        return None;
+    }
     for line in &lines {
-        let shown = if fits { line } else { head(line, (SHOWN_CHARS / lines.len()).max(MIN_VALUE_CHARS)) };
+        let shown = if fits { line } else { head(line, SHOWN_CHARS / lines.len()) };
         message.extend(["\n  ", shown]);
         if shown.len() < line.len() {
             message += &format!("… ({} MORE BYTES ARE NOT SHOWN)", line.len() - shown.len());
@@ -36,7 +44,7 @@ pub fn question(server: &str, tool: &str, tier: Option<Tier>, arguments: &Value,
     }
     let field = json!({"type": "boolean", "title": "Allow this call"});
     let schema = json!({"type": "object", "properties": {FIELD: field}, "required": [FIELD]});
-    json!({"mode": "form", "message": printable(&message), "requestedSchema": schema})
+    Some(json!({"mode": "form", "message": printable(&message), "requestedSchema": schema}))
 }
 
 /// Only an explicit yes is one. The error says what happened instead.
@@ -58,7 +66,8 @@ mod tests {
     #[test]
     fn every_argument_is_shown_as_inert_text() {
         let arguments = json!({"body": "x".repeat(50_000), "to": "a\n\u{1b}[2J\u{202e}", "key": "dummy-secret"});
-        let question = question("mail", "send", Some(Tier::Write), &arguments, &Redactor::new(["dummy-secret"]));
+        let question =
+            question("mail", "send", Some(Tier::Write), arguments, &Redactor::new(["dummy-secret"])).unwrap();
         let lines: Vec<_> = question["message"].as_str().unwrap().lines().collect();
         assert_eq!(lines[0], r#"Allow mail to run "send" (tier write)?"#);
         assert!(lines[1].ends_with("MORE BYTES ARE NOT SHOWN)"));

@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use anyhow::ensure;
 use reqwest::StatusCode;
-use reqwest::header::AUTHORIZATION;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use tokio::process::Command;
 
+use super::credentials::Helped;
 use crate::codex::config::Settings;
 use crate::disk::StateFolder;
 use crate::policy::{Guarded, ServerPolicy};
@@ -16,29 +17,37 @@ use crate::process::find_program;
 use crate::upstream::{Connection, Endpoint, HttpError, Login};
 
 pub(super) enum Launcher {
-    Stdio { command_line: Vec<OsString>, directory: PathBuf },
-    Http { endpoint: Box<Endpoint>, name: String, stored_token: Option<String> },
+    Stdio {
+        command_line: Vec<OsString>,
+        directory: PathBuf,
+    },
+    Http {
+        endpoint: Box<Endpoint>,
+        /// The name to log in under, where the entry gives no credentials of its own.
+        login_name: Option<String>,
+    },
 }
 
 impl Launcher {
+    /// Runs nothing yet, so that a handshake can be answered from the lock at once.
     pub(super) async fn new(guarded: &Guarded, policy: &ServerPolicy, state: &StateFolder) -> anyhow::Result<Self> {
         let server = guarded.server(&Settings::default());
         if !server.is_http() {
             let directory = std::path::absolute(server.cwd.as_deref().unwrap_or("."))?;
             return Ok(Self::Stdio { command_line: policy.command_line(&guarded.command)?, directory });
         }
-        ensure!(
-            policy.sandbox.is_none(),
-            "`{}` is an HTTP server, so the policy's `sandbox` cannot apply",
-            guarded.name
-        );
-        let (mut endpoint, mut stored_token) = (server.endpoint(|shell| Command::new(shell)).await?, None);
-        if !endpoint.headers.contains_key(AUTHORIZATION) {
-            let login = Login::new(state, &guarded.name, &endpoint.url);
-            stored_token = login.stored_token()?;
-            endpoint.bearer = Some(Arc::new(login));
+        let name = &guarded.name;
+        ensure!(policy.sandbox.is_none(), "`{name}` is an HTTP server, so the policy's `sandbox` cannot apply");
+        let fixed = Settings { http_headers_helper: None, ..server.clone() };
+        let (mut endpoint, mut login_name) = (fixed.endpoint(|shell| Command::new(shell)).await?, None);
+        let login = Login::new(state, name, &endpoint.url);
+        if server.http_headers_helper.is_some() {
+            endpoint.credentials = Some(Arc::new(Helped::new(server, login)));
+        } else if !endpoint.headers.contains_key(AUTHORIZATION) {
+            endpoint.credentials = Some(Arc::new(login));
+            login_name = Some(name.clone());
         }
-        Ok(Self::Http { endpoint: Box::new(endpoint), name: guarded.name.clone(), stored_token })
+        Ok(Self::Http { endpoint: Box::new(endpoint), login_name })
     }
 
     pub(super) fn connect(&self) -> anyhow::Result<Connection> {
@@ -56,25 +65,31 @@ impl Launcher {
 
     /// What is sent with each request, by name. The URL's name is empty.
     pub(super) fn sent_values(&self) -> Vec<(String, String)> {
-        let Self::Http { endpoint, stored_token, .. } = self else { return Vec::new() };
-        let headers = endpoint.headers.iter().filter_map(|(name, value)| Some((name.as_str(), value.to_str().ok()?)));
-        let others = stored_token.iter().map(|token| ("token", token.as_str())).chain([("", endpoint.url.as_str())]);
-        headers.chain(others).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+        let Self::Http { endpoint, .. } = self else { return Vec::new() };
+        named_values(&endpoint.headers).chain([(String::new(), endpoint.url.to_string())]).collect()
     }
 
+    /// For the model, which must know what to ask of the user.
     pub(super) fn explain(&self, error: &HttpError) -> String {
-        match (self, error) {
-            (Self::Http { endpoint, name, .. }, HttpError::Refused(refusal))
-                if refusal.status == StatusCode::UNAUTHORIZED =>
+        let login_name = if let Self::Http { login_name, .. } = self { login_name.as_deref() } else { None };
+        match (error, login_name) {
+            (HttpError::Refused(refusal), Some(name)) if refusal.status == StatusCode::UNAUTHORIZED => {
+                format!("the server wants a login (HTTP 401); the user can run `codex-link login {name}`")
+            }
+            (HttpError::Refused(refusal), None) if refusal.status == StatusCode::UNAUTHORIZED => {
+                "the server refused the credentials that its entry gives it (HTTP 401)".to_owned()
+            }
+            (HttpError::Refused(refusal), Some(name))
+                if refusal.header("www-authenticate").contains("insufficient_scope") =>
             {
-                match endpoint.bearer {
-                    Some(_) => {
-                        format!("the server wants a login (HTTP 401); the user can run `codex-link login {name}`")
-                    }
-                    None => "the server refused the token that its entry gives it (HTTP 401)".to_owned(),
-                }
+                let wanted = refusal.header("www-authenticate");
+                format!("the login lacks a scope ({wanted}); the user can run `codex-link login {name} --scopes …`")
             }
             _ => error.to_string(),
         }
     }
+}
+
+pub(super) fn named_values(headers: &HeaderMap) -> impl Iterator<Item = (String, String)> {
+    headers.iter().filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
 }

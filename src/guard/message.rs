@@ -14,10 +14,12 @@ pub const INVALID_REQUEST: i64 = -32600;
 pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 
-/// The `_meta` keys with which each request of the new generation says who is asking.
-pub const REVISION_KEY: &str = "io.modelcontextprotocol/protocolVersion";
-pub const CAPABILITIES_KEY: &str = "io.modelcontextprotocol/clientCapabilities";
-pub const CLIENT_KEY: &str = "io.modelcontextprotocol/clientInfo";
+/// The depth at which Codex's parser gives up. It then drops the message without a word, and the call hangs.
+pub const MAX_DEPTH: usize = 128;
+/// Of JSON that becomes a `Value`, long strings aside. A list of small numbers takes forty times its length as one.
+pub const MAX_PARSED_BYTES: usize = 1 << 20;
+/// What a string counts for against that.
+const PARSED_STRING_BYTES: usize = 64;
 
 /// All the members that JSON-RPC defines.
 pub const ENVELOPE: [&str; 6] = ["jsonrpc", "id", "method", "params", "result", "error"];
@@ -31,8 +33,8 @@ pub struct Message<'a> {
 impl<'a> Message<'a> {
     /// `None` for anything but one JSON object that can be read in only one way.
     pub fn parse(frame: &'a [u8]) -> Option<Self> {
-        let text = str::from_utf8(frame).ok()?.trim_start_matches('\u{feff}');
-        let members = json::is_valid(text).then(|| Object::parse_strictly(text))??;
+        let text = str::from_utf8(frame).ok()?;
+        let members = (json::is_valid(text) && !nests_too_deeply(text)).then(|| Object::parse_strictly(text))??;
         let (id, method) = (members.get("id").map(Id::parse), members.text("method"));
         let is_answer = members.get("result").or(members.get("error")).is_some();
         let sound = !matches!(id, Some(None))
@@ -58,21 +60,45 @@ impl<'a> Message<'a> {
     }
 }
 
+/// A line as the other side should get it, and `None` for a blank one. Codex cannot read past a byte order mark.
+pub fn cleaned(line: Bytes) -> Option<Bytes> {
+    let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+    (!text.trim_ascii().is_empty()).then(|| line.slice_ref(text))
+}
+
+pub fn nests_too_deeply(json: &str) -> bool {
+    if memchr::memchr2_iter(b'[', b'{', json.as_bytes()).nth(MAX_DEPTH - 1).is_none() {
+        return false;
+    }
+    let (mut depth, mut done) = (0_usize, 0);
+    let strings = json::literals(json).map(|literal| literal.range).chain(std::iter::once(json.len()..json.len()));
+    strings.flat_map(|string| json[std::mem::replace(&mut done, string.end)..string.start].bytes()).any(|byte| {
+        match byte {
+            b'[' | b'{' => depth += 1,
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        depth == MAX_DEPTH
+    })
+}
+
+/// The value, if it can be read in only one way and within [`MAX_PARSED_BYTES`].
+pub fn bounded_value(json: &str) -> Option<Value> {
+    let fits = json.len() <= MAX_PARSED_BYTES || json::abridge(json, PARSED_STRING_BYTES).len() <= MAX_PARSED_BYTES;
+    fits.then(|| json::unambiguous(json))?
+}
+
 /// A request's id as JSON in one fixed spelling, since the answer may spell it another way.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Id(String);
 
 impl Id {
-    fn parse(raw: &str) -> Option<Self> {
+    pub fn parse(raw: &str) -> Option<Self> {
         Some(Self(match raw.bytes().next()? {
             b'"' => json::encode(&json::decode(raw)),
             _ if raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => raw.to_owned(),
             _ => raw.parse::<f64>().ok()?.to_string(),
         }))
-    }
-
-    pub fn of(value: &Value) -> Option<Self> {
-        Self::parse(&value.to_string())
     }
 
     /// One that neither side would choose, or can guess.
@@ -81,7 +107,7 @@ impl Id {
     }
 
     pub fn salvage(frame: &[u8]) -> Option<Self> {
-        Self::of(&salvage_id(frame)?)
+        Self::parse(&salvage_id(frame)?.to_string())
     }
 
     pub fn as_json(&self) -> &str {
@@ -106,9 +132,16 @@ pub fn result(id: &Id, result: impl Display) -> Bytes {
     format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, id.0).into()
 }
 
-pub fn error(id: Option<&Id>, code: i64, message: &str) -> Bytes {
-    let error = json!({"code": code, "message": message});
-    format!(r#"{{"jsonrpc":"2.0","id":{},"error":{error}}}"#, id.map_or("null", Id::as_json)).into()
+/// MCP leaves out an id that is not known, where JSON-RPC has null.
+pub fn error(id: Option<&Id>, code: i64, why: &str) -> Bytes {
+    let error = json!({"code": code, "message": signed(why)});
+    let id = id.map(|id| format!(r#""id":{},"#, id.0)).unwrap_or_default();
+    format!(r#"{{"jsonrpc":"2.0",{id}"error":{error}}}"#).into()
+}
+
+/// So that nobody takes our words for the other side's.
+pub fn signed(text: &str) -> String {
+    format!("codex-link guard: {text}")
 }
 
 /// A tool result of text blocks.

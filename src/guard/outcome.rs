@@ -92,7 +92,10 @@ impl<'a> ToolResult<'a> {
                 text.starts_with("no ") && ["found", "result", "match"].iter().any(|word| text.contains(word));
             found_none || ["", "{}", "null"].contains(&text.as_str())
         };
-        let is_bare = self.media.is_empty() && (!text.is_empty() || self.structured.is_none_or(|json| json == "{}"));
+        // A result without `content` stands for a task that has only begun.
+        let is_bare = self.members.get("content").is_some()
+            && self.media.is_empty()
+            && (!text.is_empty() || self.structured.is_none_or(|json| json == "{}"));
         let empty = || (is_bare && text.len() <= EMPTY_ANSWER_BYTES && says_nothing()).then_some(0);
         self.structured
             .and_then(listed)

@@ -1,11 +1,11 @@
 //! Holds a server to the definitions that the lock recorded.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::json;
+use super::message::bounded_value;
 use crate::catalog::{Catalog, Lock, LockedServer, Tool};
 use crate::upstream::NEW_REVISION;
 
@@ -14,10 +14,10 @@ pub struct Pins {
     server: String,
     /// Absent where the lock has no entry for the server, which makes all its tools new.
     locked: Option<LockedServer>,
-    /// The names of live tools that match the lock.
-    reviewed: HashSet<String>,
-    /// The live definitions that do not, kept so that a later `lock` can release them. `None` cannot be read.
-    withheld: HashMap<String, Vec<Option<Tool>>>,
+    /// For each locked tool that the server offers, whether every definition that it gave is the reviewed one.
+    offered: HashMap<String, bool>,
+    /// Whether it offers anything else.
+    pub withholds: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Pins {
 
     pub fn new(mut lock: Lock, path: PathBuf, server: &str) -> Self {
         let locked = lock.remove(server);
-        Self { path, server: server.to_owned(), locked, reviewed: HashSet::new(), withheld: HashMap::new() }
+        Self { path, server: server.to_owned(), locked, offered: HashMap::new(), withholds: false }
     }
 
     pub fn catalog(&self) -> Option<&Catalog> {
@@ -65,31 +65,30 @@ impl Pins {
 
     /// Forgets what the server offered, before it is asked again.
     pub fn forget(&mut self) {
-        self.reviewed.clear();
-        self.withheld.clear();
+        self.offered.clear();
+        self.withholds = false;
     }
 
     /// Notes one live definition, and says whether it is the one that was reviewed.
     pub fn observe(&mut self, name: &str, definition: &str) -> bool {
-        let tool = json::unambiguous(definition).and_then(|value| Tool::try_from(value).ok());
-        if self.holds(tool.as_ref()) {
-            self.reviewed.insert(name.to_owned());
-            return true;
+        let locked = self.locked.as_ref().filter(|locked| locked.catalog.tool(name).is_some());
+        let live = || Tool::try_from(bounded_value(definition)?).ok();
+        let is_reviewed = locked.is_some_and(|locked| live().is_some_and(|tool| locked.holds(&tool)));
+        if locked.is_some() {
+            *self.offered.entry(name.to_owned()).or_insert(true) &= is_reviewed;
         }
-        let copies = self.withheld.entry(name.to_owned()).or_default();
-        if !copies.contains(&tool) {
-            copies.push(tool);
-        }
-        false
+        self.withholds |= !is_reviewed;
+        is_reviewed
     }
 
     /// Why a tool may not be called, if it may not.
     pub fn objection(&self, name: &str) -> Option<Withheld> {
-        if !self.withheld.contains_key(name) {
-            return (!self.reviewed.contains(name)).then_some(Withheld::NotOffered);
+        match self.offered.get(name) {
+            Some(true) => None,
+            Some(false) => Some(Withheld::Changed),
+            None if self.catalog().is_some_and(|catalog| catalog.tool(name).is_some()) => Some(Withheld::NotOffered),
+            None => Some(Withheld::New),
         }
-        let was_locked = self.catalog().is_some_and(|catalog| catalog.tool(name).is_some());
-        Some(if was_locked { Withheld::Changed } else { Withheld::New })
     }
 
     /// Whether a list made from the lock has a tool that cannot be called.
@@ -97,21 +96,10 @@ impl Pins {
         self.catalog().is_some_and(|catalog| catalog.tools.iter().any(|tool| self.objection(tool.name()).is_some()))
     }
 
-    /// Reads the lock again, in case `lock` has run since. A lock that is gone or damaged releases nothing.
-    pub fn release_accepted(&mut self) {
-        if self.withheld.is_empty() {
-            return;
-        }
-        let Ok(Some(mut lock)) = Lock::read(&self.path) else { return };
-        self.locked = lock.remove(&self.server);
-        let accepted = self.withheld.iter().filter(|(_, copies)| copies.iter().all(|tool| self.holds(tool.as_ref())));
-        let accepted: Vec<_> = accepted.map(|(name, _)| name.clone()).collect();
-        self.withheld.retain(|name, _| !accepted.contains(name));
-        self.reviewed.extend(accepted);
-    }
-
-    fn holds(&self, tool: Option<&Tool>) -> bool {
-        self.locked.as_ref().zip(tool).is_some_and(|(locked, tool)| locked.holds(tool))
+    /// Reads the lock again, and says whether `lock` has changed our entry. One that is gone or damaged changes nothing.
+    pub fn reread(&mut self) -> bool {
+        let Ok(Some(mut lock)) = Lock::read(&self.path) else { return false };
+        std::mem::replace(&mut self.locked, lock.remove(&self.server)) != self.locked
     }
 }
 

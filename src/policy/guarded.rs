@@ -51,7 +51,7 @@ pub struct Guarded {
     /// A header to send, with its value from a variable
     #[arg(long, alias = "env-http-headers", value_name = "NAME=VARIABLE", value_parser = pair, conflicts_with = "command")]
     pub env_http_header: Vec<(String, String)>,
-    /// A shell command that prints a JSON object of headers; it runs once, at the start
+    /// A shell command that prints a JSON object of headers; it runs again after a 401 or a 403
     #[arg(long, value_name = "COMMAND", conflicts_with = "command")]
     pub http_headers_helper: Option<String>,
     /// For `login`: a client that is already registered

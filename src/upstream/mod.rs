@@ -5,10 +5,14 @@
 mod connection;
 mod http;
 mod oauth;
+mod protocol;
 mod session;
 mod stdio;
 
-pub use connection::{Connection, Event, Exit, MAX_FRAME_BYTES, Sender};
-pub use http::{Bearer, Endpoint, HttpError, Refusal, install_tls};
+pub use connection::{Connection, Event, Exit, NotReading};
+pub use http::{Credentials, Endpoint, HttpError, Refusal, Refused, install_tls};
 pub use oauth::{ClientSettings, FOLDER as LOGINS_FOLDER, Login, PendingLogin};
-pub use session::{NEW_REVISION, OLD_REVISION, Session, SessionError};
+pub use protocol::{
+    CAPABILITIES_KEY, CLIENT_KEY, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION, OLD_REVISION, REVISION_KEY,
+};
+pub use session::{Session, SessionError};

@@ -7,19 +7,22 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
-use super::{Connection, Event, Exit, HttpError, MAX_FRAME_BYTES};
+use super::{
+    CAPABILITIES_KEY, CLIENT_KEY, Connection, Event, Exit, HttpError, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION,
+    OLD_REVISION, REVISION_KEY,
+};
 use crate::rpc::{Envelope, ErrorObject, METHOD_NOT_FOUND};
 
-/// The revision that Codex asks for in `initialize`.
-pub const OLD_REVISION: &str = "2025-06-18";
-/// The first revision with `server/discover`, in which each request says who is asking.
-pub const NEW_REVISION: &str = "2026-07-28";
-
-/// Codex gives up on a server past either of these.
-const MAX_PAGES: usize = 100;
+/// Codex gives up on a server with more.
 const MAX_TOOLS: usize = 2048;
 /// Enough lines to show what a server prints; the latest are kept, since one of them may be a spoiled answer.
 const MAX_STRAY_LINES: usize = 200;
+/// Of all but the newest.
+const MAX_STRAY_BYTES: usize = 1 << 20;
+/// Of one session's answers together: 16 KiB for each of the most tools that Codex takes.
+const MAX_ANSWER_BYTES: usize = 2 * MAX_FRAME_BYTES;
+/// A parsed value takes far more memory than its text, so these are limited too. Commas stand in for them.
+const MAX_ANSWER_VALUES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {
@@ -43,13 +46,23 @@ pub struct Session<'a> {
     /// Whether requests say who is asking, as they must once `server/discover` has succeeded.
     discovered: bool,
     next_id: u64,
+    answer_bytes: usize,
+    answer_values: usize,
 }
 
 impl<'a> Session<'a> {
     /// Claims the capabilities that Codex does, since a server may choose its tools by them.
     pub fn new(connection: &'a mut Connection) -> Self {
         let capabilities = json!({"elicitation": {"form": {}, "url": {}}});
-        Self { connection, stray: Vec::new(), capabilities, discovered: false, next_id: 0 }
+        Self {
+            connection,
+            stray: Vec::new(),
+            capabilities,
+            discovered: false,
+            next_id: 0,
+            answer_bytes: 0,
+            answer_values: 0,
+        }
     }
 
     pub fn connection(&self) -> &Connection {
@@ -96,6 +109,11 @@ impl<'a> Session<'a> {
                 return bad("the answer to `tools/list` has no `tools` array".to_owned());
             };
             tools.extend(listed);
+            // Codex reads the rest of a page with this type, and gives the server up if that fails.
+            page["tools"] = json!([]);
+            if let Err(error) = serde_path_to_error::deserialize::<_, rmcp::model::ListToolsResult>(&page) {
+                return bad(format!("the answer to `tools/list` is malformed: {error}"));
+            }
             if tools.len() > MAX_TOOLS {
                 return bad(format!("the server lists more than {MAX_TOOLS} tools"));
             }
@@ -111,11 +129,8 @@ impl<'a> Session<'a> {
     /// Sends a request and returns its id.
     pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
         if self.discovered {
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": NEW_REVISION,
-                "io.modelcontextprotocol/clientInfo": client(),
-                "io.modelcontextprotocol/clientCapabilities": self.capabilities,
-            });
+            params["_meta"] =
+                json!({REVISION_KEY: NEW_REVISION, CLIENT_KEY: client(), CAPABILITIES_KEY: self.capabilities});
         }
         let id = self.next_id;
         self.next_id += 1;
@@ -134,8 +149,10 @@ impl<'a> Session<'a> {
                     // A server that never stops printing must not starve a deadline, or the sessions beside it.
                     tokio::task::yield_now().await;
                 }
-                Event::Failed { id: Some(failed), .. } if failed != id => {}
-                Event::Failed { error, .. } => return Err(SessionError::Http(error)),
+                Event::Failed { id: Some(other), .. } | Event::Expired { id: other, .. } if other.parse() != Ok(id) => {
+                }
+                Event::Credentials(_) => {}
+                Event::Failed { error, .. } | Event::Expired { error, .. } => return Err(SessionError::Http(error)),
                 Event::TooLong { .. } => return Err(SessionError::TooLong),
                 Event::Closed(exit) => return Err(SessionError::Closed(exit)),
             }
@@ -157,23 +174,38 @@ impl<'a> Session<'a> {
                 return Some(Err(SessionError::Refused(error)));
             }
             Some(Envelope { id: Some(id), result, .. }) if is_awaited(id) => {
-                let unreadable = |error| SessionError::BadAnswer(format!("the answer cannot be read: {error}"));
-                return Some(serde_json::from_str(result.map_or("null", |result| result.get())).map_err(unreadable));
+                return Some(self.parse_result(result.map_or("null", |result| result.get())));
             }
             Some(_) => {}
             None if frame.trim_ascii().is_empty() => {}
-            None => {
-                if self.stray.len() == MAX_STRAY_LINES {
-                    self.stray.remove(MAX_STRAY_LINES / 2);
-                }
-                self.stray.push(frame);
-            }
+            None => self.keep_stray(&frame),
         }
         None
     }
 
+    fn parse_result(&mut self, json: &str) -> Result<Value, SessionError> {
+        self.answer_bytes += json.len();
+        self.answer_values += memchr::memchr_iter(b',', json.as_bytes()).count();
+        if self.answer_bytes > MAX_ANSWER_BYTES || self.answer_values > MAX_ANSWER_VALUES {
+            let limits = format!("{} MiB or {MAX_ANSWER_VALUES} values", MAX_ANSWER_BYTES >> 20);
+            return Err(SessionError::BadAnswer(format!("the server's answers come to more than {limits}")));
+        }
+        serde_json::from_str(json)
+            .map_err(|error| SessionError::BadAnswer(format!("the answer cannot be read: {error}")))
+    }
+
+    fn keep_stray(&mut self, line: &[u8]) {
+        while self.stray.len() >= MAX_STRAY_LINES || self.stray.iter().map(Bytes::len).sum::<usize>() > MAX_STRAY_BYTES
+        {
+            self.stray.remove(self.stray.len() / 2);
+        }
+        // A slice would keep the whole buffer that it was read into.
+        self.stray.push(Bytes::copy_from_slice(line));
+    }
+
+    /// A server that reads nothing answers nothing either, and so runs into the caller's deadline.
     fn send(&self, message: &Value) {
-        self.connection.send(message.to_string());
+        let _ = self.connection.send(message.to_string());
     }
 }
 

@@ -5,26 +5,28 @@ use std::process::ExitStatus;
 use std::time::Duration;
 
 use futures::StreamExt;
+use serde::de::IgnoredAny;
 use tokio::io::AsyncWriteExt;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep_until};
-use tokio_util::bytes::{Buf, Bytes};
-use tokio_util::codec::FramedRead;
+use tokio::time::{Instant, sleep_until, timeout};
+use tokio_util::bytes::{Buf, Bytes, BytesMut};
+use tokio_util::codec::{Decoder, FramedRead};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{Event, Exit, MAX_FRAME_BYTES};
 use crate::process::{Spawned, StderrTail, Tree};
 use crate::rpc::{Frame, LineCodec, read_lines};
 
-/// How long the end of the process and the end of its output wait for each other. A grandchild may hold the pipe.
+/// How long the end of the process and the end of its pipes wait for each other. A grandchild may hold them.
 const SETTLE: Duration = Duration::from_millis(500);
 
 pub(super) struct Stdio {
     tree: Option<Tree>,
-    frames: FramedRead<ChildStdout, LineCodec>,
+    frames: FramedRead<ChildStdout, WholeMessages>,
     stderr: StderrTail,
     writer: AbortOnDropHandle<()>,
+    input_open: bool,
     output_open: bool,
     status: Option<ExitStatus>,
     settled_at: Option<Instant>,
@@ -35,9 +37,10 @@ impl Stdio {
         let Spawned { tree, stdin, stdout, stderr } = Tree::spawn(command)?;
         Ok(Self {
             tree: Some(tree),
-            frames: read_lines(stdout, MAX_FRAME_BYTES),
+            frames: read_lines(stdout, MAX_FRAME_BYTES).map_decoder(WholeMessages),
             stderr,
             writer: AbortOnDropHandle::new(tokio::spawn(write_lines(outbox, stdin))),
+            input_open: true,
             output_open: true,
             status: None,
             settled_at: None,
@@ -55,6 +58,7 @@ impl Stdio {
                     Some(Err(_)) | None => self.output_open = false,
                 },
                 Ok(status) = tree.wait(), if self.status.is_none() => self.status = Some(status),
+                _ = &mut self.writer, if self.input_open => self.input_open = false,
                 () = async { sleep_until(settled_at.unwrap_or_else(Instant::now)).await }, if settled_at.is_some() => break,
             }
             self.settled_at.get_or_insert_with(|| Instant::now() + SETTLE);
@@ -71,11 +75,33 @@ impl Stdio {
         self.frames.read_buffer()
     }
 
-    pub(super) async fn close(self, grace: Duration) {
+    pub(super) async fn close(self, patience: Duration, grace: Duration) {
+        let Some(mut tree) = self.tree else { return };
+        if !patience.is_zero() {
+            let _ = timeout(patience, tree.wait()).await;
+        }
         drop(self.writer);
-        if let Some(mut tree) = self.tree {
-            tree.terminate();
-            let _ = tree.end(grace).await;
+        tree.terminate();
+        let _ = tree.end(grace).await;
+    }
+}
+
+/// Drops the half of a message that a dying server left, so that its exit is the news.
+struct WholeMessages(LineCodec);
+
+impl Decoder for WholeMessages {
+    type Item = Frame;
+    type Error = io::Error;
+
+    fn decode(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame>> {
+        self.0.decode(buffer)
+    }
+
+    fn decode_eof(&mut self, buffer: &mut BytesMut) -> io::Result<Option<Frame>> {
+        let is_half = |line: &[u8]| serde_json::from_slice::<IgnoredAny>(line).is_err_and(|error| error.is_eof());
+        match self.0.decode_eof(buffer)? {
+            Some(Frame::Line(line)) if buffer.is_empty() && is_half(&line) => Ok(None),
+            frame => Ok(frame),
         }
     }
 }

@@ -1,15 +1,13 @@
 //! The raw connection, against the scripted server on both transports.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use axum::http::StatusCode;
-use axum::response::IntoResponse;
-use codex_link::upstream::{Bearer, Connection, Endpoint, Event, HttpError, Session, SessionError};
-use futures::future::BoxFuture;
+use axum::http::{HeaderMap, StatusCode};
+use axum::routing::{MethodRouter, get, post};
+use codex_link::upstream::{Connection, Endpoint, Event, HttpError, Session, SessionError};
 use serde_json::{Value, json};
-use testkit::{HttpServer, PATIENCE, scripted_log, scripted_server};
+use testkit::{HttpServer, PATIENCE, scripted_server};
 
 fn over_stdio(script: &Value) -> Connection {
     let mut command = tokio::process::Command::new(scripted_server());
@@ -17,13 +15,20 @@ fn over_stdio(script: &Value) -> Connection {
     Connection::stdio(command).unwrap()
 }
 
-fn over_http(server: &HttpServer, bearer: Option<Arc<dyn Bearer>>) -> Connection {
-    Connection::http(Endpoint { url: server.url.parse().unwrap(), headers: Default::default(), bearer })
+fn over_http(url: &str) -> Connection {
+    Connection::http(Endpoint { url: url.parse().unwrap(), headers: Default::default(), credentials: None })
+}
+
+async fn over_mock(mock: MethodRouter) -> Connection {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}/", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().route("/", mock)).into_future());
+    over_http(&url)
 }
 
 fn call(connection: &Connection, id: u64, arguments: Value) {
     let params = json!({"name": "echo", "arguments": arguments});
-    connection.send(json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}).to_string());
+    connection.send(json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}).to_string()).unwrap();
 }
 
 /// The next event but for log messages.
@@ -47,7 +52,7 @@ async fn next_text(connection: &mut Connection) -> String {
 async fn both_transports_carry_parallel_calls_questions_and_exact_bytes() {
     let script = json!({"tools": ["a", "b", "c"], "pageSize": 2});
     let server = HttpServer::start(json!({"tools": script["tools"], "http": {"sse": true, "session": true}}));
-    for mut connection in [over_stdio(&script), over_http(&server, None)] {
+    for mut connection in [over_stdio(&script), over_http(&server.url)] {
         let mut session = Session::new(&mut connection);
         assert_eq!(session.initialize().await.unwrap()["serverInfo"]["name"], "scripted");
         assert_eq!(session.list_tools().await.unwrap().len(), 3);
@@ -57,7 +62,7 @@ async fn both_transports_carry_parallel_calls_questions_and_exact_bytes() {
         let raw = r#"{"n": 123456789012345678901234567890,  "s":"\ud800"}"#;
         call(&connection, 11, json!({"raw": raw}));
         assert_eq!(next_text(&mut connection).await, format!(r#"{{"jsonrpc":"2.0","id":11,"result":{raw}}}"#));
-        connection.send(r#"{"jsonrpc":"2.0","id":"ask-10","result":{"roots":["here"]}}"#);
+        connection.send(r#"{"jsonrpc":"2.0","id":"ask-10","result":{"roots":["here"]}}"#).unwrap();
         assert!(next_text(&mut connection).await.contains("here"));
 
         call(&connection, 12, json!({"text": "x", "repeat": 17 << 20}));
@@ -77,66 +82,59 @@ async fn an_exit_comes_with_its_status_and_stderr() {
     assert!(matches!(next(&mut connection).await, Event::Closed(_)));
 }
 
-#[tokio::test]
-async fn a_refused_token_and_an_expired_session_are_replaced() {
-    struct Expiring;
-    impl Bearer for Expiring {
-        fn token<'a>(&'a self, refused: Option<&'a str>) -> BoxFuture<'a, anyhow::Result<Option<String>>> {
-            Box::pin(async move { Ok(Some(refused.map_or("stale", |_| "fresh").to_owned())) })
-        }
-    }
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let server = HttpServer::start(json!({"log": log.path(), "http": {"session": true, "token": "fresh"}}));
-    let mut connection = over_http(&server, Some(Arc::new(Expiring)));
-    let mut session = Session::new(&mut connection);
-    session.initialize().await.unwrap();
-    session.list_tools().await.unwrap();
-    reqwest::Client::builder()
-        .no_proxy()
-        .tls_certs_only([])
-        .build()
-        .unwrap()
-        .get(server.at("/forget"))
-        .send()
-        .await
-        .unwrap();
+const EVENTS: [(&str, &str); 1] = [("content-type", "text/event-stream")];
 
-    call(&connection, 10, json!({"text": "again"}));
-    assert!(next_text(&mut connection).await.contains("tools/list_changed"));
-    assert!(next_text(&mut connection).await.contains("again"));
-    connection.close(PATIENCE).await;
-    let log = scripted_log(log.path());
-    let count = |field: &str, value: &str| log.iter().filter(|entry| entry[field] == value).count();
-    assert_eq!([count("method", "initialize"), count("method", "tools/call"), count("http", "DELETE")], [2, 1, 2]);
+#[tokio::test]
+async fn a_broken_stream_is_resumed_and_its_call_is_never_sent_again() {
+    static POSTS: AtomicUsize = AtomicUsize::new(0);
+    let begin = async || (EVENTS, format!("id: e{}\nretry: 0\ndata:\n\n", POSTS.fetch_add(1, Ordering::Relaxed)));
+    let resume = async |headers: HeaderMap| match headers["last-event-id"].as_bytes() {
+        b"e0" => Ok((EVENTS, "data: {\"id\":10,\ndata: \"result\":{}}\n\n")),
+        _ => Err(StatusCode::NOT_FOUND),
+    };
+    let mut connection = over_mock(post(begin).get(resume)).await;
+    call(&connection, 10, json!({}));
+    assert_eq!(next_text(&mut connection).await, r#"{"id":10, "result":{}}"#);
+    call(&connection, 11, json!({}));
+    assert!(matches!(next(&mut connection).await, Event::Failed { error: HttpError::Cut(_), .. }));
+    assert_eq!(POSTS.load(Ordering::Relaxed), 2);
 }
 
-/// Its first call is refused for want of a session. Any later one is taken on, and then lost together with the session.
 #[tokio::test]
-async fn a_call_is_sent_again_only_if_the_server_never_took_it() {
-    static CALLS: AtomicUsize = AtomicUsize::new(0);
-    async fn post(body: String) -> axum::response::Response {
-        let message: Value = serde_json::from_str(&body).unwrap();
-        let result = json!({"protocolVersion": "2025-06-18", "serverInfo": {"name": "s", "version": "1"}});
-        let greeting = json!({"jsonrpc": "2.0", "id": message["id"], "result": result}).to_string();
-        match message["method"].as_str().unwrap() {
-            "initialize" => ([("mcp-session-id", "1"), ("content-type", "application/json")], greeting).into_response(),
-            "tools/call" => match CALLS.fetch_add(1, Ordering::Relaxed) {
-                0 => (StatusCode::BAD_REQUEST, "Bad Request: No valid session ID provided").into_response(),
-                _ => ([("content-type", "text/event-stream")], "id: 1\nretry: 0\ndata:\n\n").into_response(),
-            },
-            _ => StatusCode::ACCEPTED.into_response(),
+async fn only_a_refusal_within_a_session_means_that_it_has_expired() {
+    const UNKNOWN: &str = r#"{"id":1,"error":{"code":-32601,"message":"no such method"}}"#;
+    let respond = async |body: String| match serde_json::from_str::<Value>(&body).unwrap()["method"].as_str() {
+        Some("initialize") => {
+            Ok(([("mcp-session-id", "1"), ("content-type", "application/json")], r#"{"id":0,"result":{}}"#))
         }
-    }
-    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/", listener.local_addr().unwrap()).parse().unwrap();
-    let routes = axum::Router::new().route("/", axum::routing::post(post).get(async || StatusCode::NOT_FOUND));
-    tokio::spawn(axum::serve(listener, routes).into_future());
-    let mut connection = Connection::http(Endpoint { url, headers: Default::default(), bearer: None });
-    Session::new(&mut connection).initialize().await.unwrap();
+        Some("tools/call") => Err((StatusCode::BAD_REQUEST, "Bad Request: No valid session ID provided")),
+        _ => Err((StatusCode::NOT_FOUND, UNKNOWN)),
+    };
+    let mut connection = over_mock(post(respond)).await;
+    connection.send(r#"{"id":1,"method":"x/y"}"#).unwrap();
+    assert_eq!(next_text(&mut connection).await, UNKNOWN);
+    connection.send(r#"{"id":0,"method":"initialize"}"#).unwrap();
+    next_text(&mut connection).await;
+    call(&connection, 10, json!({}));
+    assert!(matches!(next(&mut connection).await, Event::Expired { id, .. } if id == "10"));
+}
 
-    for (id, calls) in [(10, 2), (11, 3)] {
-        call(&connection, id, json!({}));
-        while !matches!(next(&mut connection).await, Event::Failed { .. }) {}
-        assert_eq!(CALLS.load(Ordering::Relaxed), calls);
+#[tokio::test]
+async fn the_stream_for_notifications_is_opened_again_after_an_outage() {
+    static TRIES: AtomicUsize = AtomicUsize::new(0);
+    let listen = async || match TRIES.fetch_add(1, Ordering::Relaxed) {
+        0 => Err(StatusCode::BAD_GATEWAY),
+        _ => Ok((EVENTS, "data: {\"method\":\"notifications/tools/list_changed\"}\n\n")),
+    };
+    let mut connection = over_mock(get(listen).post(async || StatusCode::ACCEPTED)).await;
+    Session::new(&mut connection).finish_initialize();
+    assert!(next_text(&mut connection).await.contains("list_changed"));
+}
+
+#[tokio::test]
+async fn a_page_of_tools_that_codex_would_refuse_is_refused() {
+    for page in [json!({"tools": [], "nextCursor": 3}), json!({"tools": [], "_meta": 3})] {
+        let mut connection = over_stdio(&json!({"answers": {"tools/list": {"result": page}}}));
+        assert!(Session::new(&mut connection).list_tools().await.unwrap_err().to_string().contains("malformed"));
     }
 }

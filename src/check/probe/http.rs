@@ -51,7 +51,7 @@ pub(super) async fn probe(server: &Server, cwd: &Path, logins: &Logins, guard: O
     {
         let login = Login::new(&state, name, &endpoint.url);
         seen.secrets.extend(login.stored_token().ok().flatten());
-        endpoint.bearer = Some(Arc::new(login));
+        endpoint.credentials = Some(Arc::new(login));
     }
     let (mut outcome, mut ended) = attempt(server, &endpoint, &mut seen).await;
     for pause in RETRY_PAUSES {
@@ -66,7 +66,7 @@ pub(super) async fn probe(server: &Server, cwd: &Path, logins: &Logins, guard: O
         outcome = Err(Fault::Http(HttpFault::LegacySse));
     }
     let lacks_token = matches!(outcome, Err(Fault::Failed(_, SessionError::Http(HttpError::Token(_)))));
-    if endpoint.bearer.is_some() && (lacks_token || status(&outcome) == Some(401)) {
+    if endpoint.credentials.is_some() && (lacks_token || status(&outcome) == Some(401)) {
         outcome = Err(Fault::Login(LoginFault::Ours));
     }
     let direct = Probe { outcome, elapsed: ended - started, transcript: seen };

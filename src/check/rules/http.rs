@@ -143,7 +143,7 @@ pub(super) fn failed(server: &Server, error: &HttpError, redactor: &Redactor) ->
     let url = address(server);
     let proxy = url.as_ref().and_then(|url| Some((proxy_for(url)?, url.host_str()?)));
     let finding = match error {
-        HttpError::Unreachable(why) => unreachable(why).evidence(why),
+        HttpError::Unreachable(why) | HttpError::HungUp(why) => unreachable(why).evidence(why),
         HttpError::Refused(refusal) => {
             let body = excerpt(&redactor.mask(&refusal.body), BODY_CHARS);
             refused(server, refusal, url.as_ref()).evidence(format!("HTTP {} {body}", refusal.status).trim_end())

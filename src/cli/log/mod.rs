@@ -1,21 +1,19 @@
 //! `codex-link log`: reads the audit trail.
 
-mod filter;
 mod stats;
 mod timeline;
 
-use std::collections::VecDeque;
 use std::io::{self, BufWriter, Write};
-use std::ops::ControlFlow;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use self::filter::Filter;
-use crate::audit::{Entry, FOLDER, Reader, Tally};
+use crate::audit::{Entry, FOLDER, Filter, Reader, Tally, recover};
 use crate::disk::StateFolder;
+use crate::text::printable_json;
 
 /// About a screen.
 const DEFAULT_ROWS: usize = 50;
+const BUFFER_BYTES: usize = 64 * 1024;
 const FOLLOW_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(clap::Args)]
@@ -47,70 +45,72 @@ enum View {
     Stats,
 }
 
-struct Trail<'a> {
-    reader: Reader,
-    filter: &'a Filter,
-}
-
 pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
     let shapes_list = arguments.follow || arguments.last.is_some();
     anyhow::ensure!(
         !(shapes_list && arguments.view.is_some()),
         "`--follow` and `--last` are only for the list of calls"
     );
+    let mut filter = std::mem::take(&mut arguments.filter);
     if let Some(View::Replay { id }) = &arguments.view {
-        arguments.filter.thread = Some(id.clone());
+        filter.thread = Some(id.clone());
     }
     let state = StateFolder::locate()?;
-    let mut trail = Trail { reader: Reader::new(&state, arguments.filter.since), filter: &arguments.filter };
-    let mut out = BufWriter::new(anstream::stdout().lock());
-    let shown = match &arguments.view {
-        None => list(&mut trail, &arguments, &mut out),
-        Some(View::Replay { id }) => timeline::replay(&mut trail, id, arguments.json, &mut out),
-        Some(View::Stats) => {
-            let mut tally = Tally::default();
-            let count = trail.each(|entry| {
-                tally.add(entry.record);
-                Ok(())
-            })?;
-            stats::print(tally.finish(), arguments.json, &mut out).map(|()| count)
-        }
-    };
-    let count = match shown.and_then(|count| Ok(out.flush().map(|()| count)?)) {
-        Err(error)
-            if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
-        {
+    recover(&state);
+    let mut trail = Reader::new(&state, filter);
+    let count = match print(&mut trail, &arguments) {
+        Err(error) if error.downcast_ref().map(io::Error::kind) == Some(io::ErrorKind::BrokenPipe) => {
             return Ok(ExitCode::SUCCESS);
         }
         count => count?,
     };
-    if trail.reader.damaged > 0 {
-        eprintln!("warning: damaged lines were skipped: {}", trail.reader.damaged);
+    if trail.damaged > 0 {
+        eprintln!("warning: damaged lines were skipped: {}", trail.damaged);
     }
-    if count == 0 {
+    if count == 0 && arguments.last != Some(0) {
         eprintln!("no such calls are recorded in {}", state.path().join(FOLDER).display());
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn list(trail: &mut Trail, arguments: &Arguments, out: &mut impl Write) -> anyhow::Result<usize> {
-    let line = |entry: &Entry| if arguments.json { entry.line.to_owned() } else { timeline::row(&entry.record) };
-    let mut count = 0;
-    if let Some(limit) = arguments.last.or((!arguments.json).then_some(DEFAULT_ROWS)) {
-        let mut last = VecDeque::new();
-        count = trail.each(|entry| {
-            last.push_back((entry.record, if arguments.json { entry.line.to_owned() } else { String::new() }));
-            last.drain(..last.len().saturating_sub(limit));
-            Ok(())
-        })?;
-        if count > limit && arguments.last.is_none() {
-            eprintln!("the last {limit} of {count} calls; `--last N` shows more");
+/// Returns the number of calls shown.
+fn print(trail: &mut Reader, arguments: &Arguments) -> anyhow::Result<usize> {
+    // JSON has no colour, and looking for some to strip would take longer than all else.
+    let out: Box<dyn Write> = if arguments.json { Box::new(io::stdout()) } else { Box::new(anstream::stdout()) };
+    let mut out = BufWriter::with_capacity(BUFFER_BYTES, out);
+    let count = match &arguments.view {
+        None => list(trail, arguments, &mut out)?,
+        Some(View::Replay { id }) => timeline::replay(trail, id, arguments.json, &mut out)?,
+        Some(View::Stats) => {
+            let mut tally = Tally::default();
+            let count = trail.read(|entry| {
+                tally.add(entry.record);
+                Ok(())
+            })?;
+            stats::print(tally.finish(), arguments.json, &mut out)?;
+            count
         }
-        last.into_iter()
-            .try_for_each(|(record, stored)| writeln!(out, "{}", line(&Entry { record, line: &stored })))?;
+    };
+    out.flush()?;
+    Ok(count)
+}
+
+fn list(trail: &mut Reader, arguments: &Arguments, out: &mut impl Write) -> io::Result<usize> {
+    let limit = arguments.last.or((!arguments.json).then_some(DEFAULT_ROWS));
+    if let Some(limit) = limit
+        && trail.skip_to_last(limit)?
+        && arguments.last.is_none()
+    {
+        eprintln!("the last {limit} calls; `--last N` shows more");
     }
+    // Calls may have ended since the last ones were counted.
+    let mut rows = 0..limit.filter(|_| !arguments.follow).unwrap_or(usize::MAX);
     loop {
-        count += trail.each(|entry| writeln!(out, "{}", line(&entry)))?;
+        let count = trail.read(|Entry { record, line, .. }| match rows.next() {
+            Some(_) if arguments.json => print_stored(line, out),
+            Some(_) => writeln!(out, "{}", timeline::row(&record)),
+            None => Ok(()),
+        })?;
         if !arguments.follow {
             return Ok(count);
         }
@@ -119,17 +119,7 @@ fn list(trail: &mut Trail, arguments: &Arguments, out: &mut impl Write) -> anyho
     }
 }
 
-impl Trail<'_> {
-    /// Visits the matching records that are new since the last time, and counts them.
-    fn each(&mut self, mut visit: impl FnMut(Entry) -> io::Result<()>) -> io::Result<usize> {
-        let mut count = 0;
-        let ended = self.reader.read(|entry| {
-            if !self.filter.matches(&entry.record) {
-                return ControlFlow::Continue(());
-            }
-            count += 1;
-            visit(entry).map_or_else(ControlFlow::Break, ControlFlow::Continue)
-        })?;
-        ended.break_value().map_or(Ok(count), Err)
-    }
+/// The same JSON, unable to drive a terminal.
+fn print_stored(line: &str, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, "{}", if line.is_ascii() { line.into() } else { printable_json(line) })
 }

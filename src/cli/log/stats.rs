@@ -8,6 +8,7 @@ use serde_json::json;
 use super::timeline::{duration, inert};
 use crate::audit::{ServerStats, ToolStats};
 use crate::policy::{PAGER_TOOL, key, quoted};
+use crate::text::printable_json;
 
 const NAME_CHARS: usize = 60;
 
@@ -19,7 +20,7 @@ pub fn print(mut servers: Vec<ServerStats>, json: bool, out: &mut impl Write) ->
         }
     }
     if json {
-        return Ok(writeln!(out, "{:#}", json!({"servers": servers}))?);
+        return Ok(writeln!(out, "{}", printable_json(&format!("{:#}", json!({"servers": servers}))))?);
     }
     for server in &servers {
         writeln!(out, "{}\n", table(server).trim_fmt())?;

@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use anstyle::{AnsiColor, Style};
-use anyhow::{bail, ensure};
+use anyhow::bail;
 use jiff::tz::TimeZone;
 
-use super::Trail;
-use crate::audit::{Record, Status};
+use super::print_stored;
+use crate::audit::{Reader, Record, Status};
 use crate::text::{excerpt, head, printable};
 
 const NAME_CHARS: usize = 120;
@@ -28,19 +28,18 @@ pub fn row(record: &Record) -> String {
     )
 }
 
-pub fn replay(trail: &mut Trail, thread: &str, json: bool, out: &mut impl Write) -> anyhow::Result<usize> {
+pub fn replay(trail: &mut Reader, thread: &str, json: bool, out: &mut impl Write) -> anyhow::Result<usize> {
     let mut calls = Vec::new();
-    trail.each(|entry| {
-        calls.push((entry.record, entry.line.to_owned()));
+    trail.read(|entry| {
+        calls.push((entry.record, if json { entry.line.to_owned() } else { String::new() }));
         Ok(())
     })?;
     calls.sort_by_key(|(record, _)| record.timestamp);
     let threads: BTreeSet<_> = calls.iter().filter_map(|(record, _)| record.thread_id.as_deref()).collect();
-    calls_of_one_thread(threads.contains(thread), &threads, thread)?;
-    let id = if threads.len() == 1 { threads.first().copied().unwrap_or(thread) } else { thread }.to_owned();
+    let id = one_thread(&threads, thread)?.to_owned();
     calls.retain(|(record, _)| record.thread_id.as_ref() == Some(&id));
     if json {
-        calls.iter().try_for_each(|(_, line)| writeln!(out, "{line}"))?;
+        calls.iter().try_for_each(|(_, line)| print_stored(line, out))?;
         return Ok(calls.len());
     }
     let (first, mut turn) = (&calls[0].0, None);
@@ -59,16 +58,16 @@ pub fn replay(trail: &mut Trail, thread: &str, json: bool, out: &mut impl Write)
     Ok(calls.len())
 }
 
-fn calls_of_one_thread(is_exact: bool, threads: &BTreeSet<&str>, asked: &str) -> anyhow::Result<()> {
-    ensure!(
-        !threads.is_empty(),
-        "no call of thread `{asked}` is recorded; `codex-link log` shows the thread of each call"
-    );
-    if threads.len() > 1 && !is_exact {
-        let some: Vec<_> = threads.iter().take(5).map(|id| inert(id, NAME_CHARS)).collect();
-        bail!("{} threads start with `{asked}`, such as {}; give more of the id", threads.len(), some.join(", "));
+/// Of the threads whose ids start with `asked`.
+fn one_thread<'a>(threads: &BTreeSet<&'a str>, asked: &str) -> anyhow::Result<&'a str> {
+    match threads.first() {
+        None => bail!("no call of thread `{asked}` is recorded; `codex-link log` shows the thread of each call"),
+        Some(first) if threads.len() == 1 || *first == asked => Ok(first),
+        Some(_) => {
+            let some: Vec<_> = threads.iter().take(5).map(|id| inert(id, NAME_CHARS)).collect();
+            bail!("{} threads start with `{asked}`, such as {}; give more of the id", threads.len(), some.join(", "))
+        }
     }
-    Ok(())
 }
 
 fn details(record: &Record) -> [(&str, String); 5] {

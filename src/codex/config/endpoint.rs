@@ -58,7 +58,7 @@ impl Settings {
             let value = HeaderValue::try_from(format!("Bearer {token}"));
             headers.insert(AUTHORIZATION, value.map_err(|_| EndpointFault::TokenInvalid(name.clone()))?);
         }
-        Ok(Endpoint { url, headers, bearer: None })
+        Ok(Endpoint { url, headers, credentials: None })
     }
 }
 

@@ -1,37 +1,40 @@
 //! A tool call's way through the rules, and its record.
 
 use std::borrow::Cow;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 use tokio_util::bytes::Bytes;
 
-use super::from_server::unreadable_answer;
+use super::garbled::unreadable_answer;
 use super::{Effect, Failure, Kind, Relay, Request};
-use crate::audit::{ErrorType, MAX_INPUT_BYTES, Record, Status};
-use crate::guard::json::{self, Object};
+use crate::audit::{ErrorType, Record, Status};
+use crate::guard::json::Object;
 use crate::guard::mask::holds_mask;
-use crate::guard::message::{self, CAPABILITIES_KEY, INVALID_PARAMS, Message};
+use crate::guard::message::{self, INVALID_PARAMS, Id, MAX_PARSED_BYTES, Message};
 use crate::guard::outcome::{ToolResult, classify};
 use crate::guard::pins::Withheld;
-use crate::guard::{approval, budget};
+use crate::guard::{approval, arguments, budget};
 use crate::policy::{Action, Limits, Tier, Verdict};
 use crate::text::{MASK, estimate_tokens, head};
+use crate::upstream::CAPABILITIES_KEY;
 
 /// The most of an outcome that the trail's summary can show, with room to recognise a secret that starts within it.
 const SUMMARY_SOURCE_CHARS: usize = 1024;
-const ABRIDGED_BYTES: usize = 2 * MAX_INPUT_BYTES;
+/// The protocol suggests 128.
+const MAX_NAME_BYTES: usize = 1024;
+/// The summary of a call whose guard did not live to write another.
+const KILLED: &str = "the guard was killed before this call ended, and it may have taken effect";
 
 pub(super) struct Call {
+    number: u64,
     pub tool: String,
-    /// The text as one string, where it could be read in more than one way.
-    pub arguments: Value,
     pub record: Record,
     pub tier: Option<Tier>,
     /// The rule that makes it wait for a person, until one has said yes.
     pub needs_approval: Option<String>,
     pub can_ask: bool,
-    limits: Limits,
+    pub limits: Limits,
     began: Instant,
 }
 
@@ -41,14 +44,17 @@ struct Objection(String, String);
 impl Relay {
     /// The rules that need no server come first, so a refusal never waits for one.
     pub(super) fn admit_call(&mut self, mut request: Request, message: &Message, params: &Object, meta: &Value) {
-        let Some(tool) = params.text("name") else {
-            return self.reject(Some(&request.id), INVALID_PARAMS, "`tools/call` needs a `name`");
+        let Some(tool) = params.text("name").filter(|name| name.len() <= MAX_NAME_BYTES) else {
+            let why = format!("`tools/call` needs a `name` of at most {MAX_NAME_BYTES} bytes");
+            return self.reject(Some(&request.id), INVALID_PARAMS, &why);
         };
         let raw = params.get("arguments").unwrap_or("{}");
         let verdict = self.rules.policy.verdict(&self.rules.server, &tool);
+        let arguments = arguments::read(raw, &verdict);
+        self.calls_admitted += 1;
         let mut call = Box::new(Call {
-            arguments: read_arguments(raw, &verdict),
-            record: Record::begin(&self.rules.server, &self.rules.results.mask(&tool), meta),
+            number: self.calls_admitted,
+            record: Record::begin(&self.rules.server, &self.rules.secrets.results.mask(&tool), meta),
             tier: verdict.tier,
             needs_approval: (verdict.action == Action::Ask).then(|| self.source(&verdict)),
             can_ask: approval::can_ask(if request.new_style { &meta[CAPABILITIES_KEY] } else { &self.capabilities }),
@@ -56,13 +62,15 @@ impl Relay {
             began: self.now,
             tool: tool.into_owned(),
         });
-        if self.is_pager(&call.tool) {
-            return self.page(&request, *call);
+        let page = self.is_pager(&call.tool).then(|| self.shelf.read(arguments.as_ref().unwrap_or(&Value::Null)));
+        let objection = self.objection(&verdict, arguments.as_ref(), raw);
+        call.record.set_input(arguments.unwrap_or_else(|| arguments::outline(raw)), &self.rules.secrets.records);
+        if let Some(page) = page {
+            return self.show_page(&request, *call, page);
         }
         call.record.tier = verdict.tier.map(|tier| tier.to_string());
         call.record.decision = Some(verdict.action.to_string());
         call.record.rule = Some(verdict.rule.map_or("default", |(key, _)| key).to_owned());
-        let objection = self.objection(&verdict, &call.arguments, raw);
         request.kind = Kind::Call(call);
         match objection {
             Some(objection) => self.refuse(request, objection),
@@ -71,17 +79,20 @@ impl Relay {
         }
     }
 
-    fn objection(&self, verdict: &Verdict, arguments: &Value, raw: &str) -> Option<Objection> {
+    fn objection(&self, verdict: &Verdict, arguments: Option<&Value>, raw: &str) -> Option<Objection> {
         let file = self.rules.policy_path.display();
         let by = |rule: &str, reason: String| Some(Objection(rule.to_owned(), reason));
         let only_reads = matches!(verdict.tier, Some(Tier::Read | Tier::Observe));
-        let masks = self.rules.policy.server(&self.rules.server).is_none_or(|server| !server.shows_secrets);
+        let masks = self.rules.secrets.masks_results();
         if let (Action::Deny, Some((key, _))) = (verdict.action, verdict.rule) {
             by(key, format!("it is denied by {}", self.source(verdict)))
-        } else if !arguments.is_object() && (verdict.action == Action::Ask || !verdict.deny_if.is_empty()) {
-            let flaw = "are no object, repeat a key, nest too deeply or hold half of a surrogate pair";
+        } else if arguments::are_judged(verdict) && !arguments.is_some_and(Value::is_object) {
+            let flaw = format!(
+                "are no object, repeat a key, hold half of a surrogate pair or have over {} MiB of small values",
+                MAX_PARSED_BYTES >> 20
+            );
             by("unreadable", format!("its arguments {flaw}, so the rules of {file} cannot be applied to them"))
-        } else if let Some(rule) = verdict.broken_by(arguments) {
+        } else if let Some(rule) = arguments.and_then(|arguments| verdict.broken_by(arguments)) {
             let name = format!("{}.deny_if.{}", rule.tool, rule.argument);
             by(
                 &name,
@@ -96,7 +107,7 @@ impl Relay {
                 ),
             )
         } else {
-            by("audit", format!("calls cannot be recorded: {}", self.audit_fault.as_ref()?))
+            None
         }
     }
 
@@ -116,35 +127,38 @@ impl Relay {
         self.dispatch(request);
     }
 
-    /// A person had a question from `since` until now. A call that began meanwhile gets no more than its whole limit.
-    pub(super) fn give_time_back(&mut self, since: Instant) {
-        for request in self.sent.values_mut() {
-            let limit = request.call().and_then(|call| call.limits.timeout);
-            let extended =
-                |(deadline, limit): (Instant, Duration)| (deadline + (self.now - since)).min(self.now + limit);
-            request.deadline = request.deadline.zip(limit).map(extended);
-        }
-        self.wake_at(self.now);
-    }
-
-    /// The server is ready and verified. Nobody is asked about a call that the lock would stop anyway.
+    /// The server is ready, and compared with the lock. Nobody is asked about a call that the lock would stop anyway.
     pub(super) fn release_call(&mut self, mut request: Request) {
-        let Some(call) = request.call() else { return };
+        let Kind::Call(call) = &mut request.kind else { return };
         if let Some(objection) = self.lock_objection(&call.tool) {
-            self.refuse(request, objection);
+            if self.lock_has_changed() { self.dispatch(request) } else { self.refuse(request, objection) }
         } else if call.needs_approval.is_some() {
             self.ask(request);
         } else {
-            self.forward(request);
+            let record = Box::new(Record {
+                server_version: self.link.version.clone(),
+                status: Status::Cancelled,
+                summary: Some(KILLED.to_owned()),
+                ..call.record.clone()
+            });
+            let (id, frame) = (request.id.clone(), request.frame.clone());
+            self.effects.push_back(Effect::Run { id, frame, call: call.number, record });
+            self.sent.insert(request.id.clone(), request);
         }
     }
 
-    fn lock_objection(&mut self, tool: &str) -> Option<Objection> {
-        let pins = self.rules.pins.as_mut().filter(|pins| pins.objection(tool).is_some())?;
-        pins.release_accepted();
+    pub(super) fn refuse_unrecorded(&mut self, id: &Id, reason: &str) {
+        if let Some(request) = self.sent.remove(id) {
+            self.refuse(request, Objection("audit".to_owned(), format!("it cannot be recorded: {reason}")));
+        }
+    }
+
+    fn lock_objection(&self, tool: &str) -> Option<Objection> {
+        let pins = self.rules.pins.as_ref()?;
+        let withheld = pins.objection(tool)?;
         let (lock, server) = (pins.path.display(), &self.rules.server);
         let review = format!("It is withheld until the user reviews it with `codex-link lock {server}`");
-        let reason = match pins.objection(tool)? {
+        let reason = match withheld {
             Withheld::New => format!("it is not in the lock {lock}. {review}"),
             Withheld::Changed => format!("its definition has changed since it was recorded in {lock}. {review}"),
             Withheld::NotOffered => format!("the server offers no such tool now, so it cannot be compared with {lock}"),
@@ -173,9 +187,9 @@ impl Relay {
         self.fail(request, &Failure { status: Status::Timeout, blame: Some(ErrorType::Server), text });
     }
 
-    fn page(&mut self, request: &Request, mut call: Call) {
+    fn show_page(&mut self, request: &Request, mut call: Call, page: Result<[String; 2], String>) {
         (call.record.decision, call.record.rule) = (Some(Action::Allow.to_string()), Some("max_result_tokens".into()));
-        let result = match self.shelf.read(&call.arguments) {
+        let result = match page {
             Ok([page, note]) => {
                 call.record.tokens = Some(estimate_tokens(&page) as u64);
                 self.record(call, Status::Success, &note);
@@ -191,7 +205,6 @@ impl Relay {
     }
 
     pub(super) fn finish_call(&mut self, mut request: Request, raw: &str, answer: &Message, frame: &Bytes) {
-        self.link.failures = 0;
         let budget = request.call().and_then(|call| call.limits.max_result_tokens);
         let wants_input = |result: &Object| result.text("resultType").is_some_and(|kind| kind == "input_required");
         let interim = request.new_style.then(|| Object::parse_strictly(raw)).flatten().filter(wants_input);
@@ -202,19 +215,13 @@ impl Relay {
             return self.fail(request, &unreadable_answer());
         }
         let cut = result.as_ref().zip(budget).and_then(|(result, budget)| budget::cut(result, budget, &mut self.shelf));
-        let Kind::Call(mut call) = request.kind else { return };
-        match (interim, &result) {
-            (Some(interim), _) => self.suspend(call, interim.text("requestState").map(Cow::into_owned), false),
-            (None, Some(result)) if result.is_error() => {
-                let (status, blame) = classify(None, &result.summary());
-                (call.record.error_type, call.record.tokens) = (Some(blame), Some(result.tokens()));
-                self.record(*call, status, &result.summary());
+        if let Some(interim) = interim {
+            self.suspend(request, interim.text("requestState").as_deref(), false);
+        } else if let Kind::Call(call) = request.kind {
+            match &result {
+                Some(result) => self.record_result(*call, result),
+                None => self.record(*call, Status::Success, &masked),
             }
-            (None, Some(result)) => {
-                (call.record.item_count, call.record.tokens) = (result.item_count(), Some(result.tokens()));
-                self.record(*call, Status::Success, &result.summary());
-            }
-            (None, None) => self.record(*call, Status::Success, &masked),
         }
         self.reply(match (&cut, &masked) {
             (Some(result), _) | (None, Cow::Owned(result)) => answer.with("result", result),
@@ -222,34 +229,27 @@ impl Relay {
         });
     }
 
-    pub(super) fn record_error(&mut self, mut call: Call, error: &Value) {
-        self.link.failures = 0;
-        let text = error["message"].as_str().unwrap_or_default();
-        let (status, blame) = classify(error["code"].as_i64(), text);
+    fn record_result(&mut self, mut call: Call, result: &ToolResult) {
+        let summary = result.summary();
+        call.record.tokens = Some(result.tokens());
+        if result.is_error() {
+            return self.record_error(call, None, &summary);
+        }
+        call.record.item_count = result.item_count();
+        self.record(call, Status::Success, &summary);
+    }
+
+    pub(super) fn record_error(&mut self, mut call: Call, code: Option<i64>, text: &str) {
+        let (status, blame) = classify(code, text);
         call.record.error_type = Some(blame);
         self.record(call, status, text);
     }
 
     pub(super) fn record(&mut self, call: Call, status: Status, outcome: &str) {
-        let (mut record, redactor) = (call.record, &self.rules.records);
+        let mut record = Box::new(call.record);
         record.server_version.clone_from(&self.link.version);
-        record.set_input(call.arguments, redactor);
-        record.finish(status, &redactor.mask(head(outcome, SUMMARY_SOURCE_CHARS)), self.now - call.began);
-        self.effects.push_back(Effect::Record(Box::new(record)));
-    }
-}
-
-/// Long strings are cut short unless a rule or a person will read them. The trail keeps less than that.
-fn read_arguments(raw: &str, verdict: &Verdict) -> Value {
-    let abridged = json::abridge(raw, ABRIDGED_BYTES);
-    let is_enough = |outline: &Value| {
-        matches!(abridged, Cow::Borrowed(_)) || (verdict.action != Action::Ask && !verdict.reads(outline))
-    };
-    json::unambiguous(&abridged).filter(is_enough).or_else(|| json::unambiguous(raw)).unwrap_or_else(|| raw.into())
-}
-
-impl Request {
-    pub(super) fn call(&mut self) -> Option<&mut Call> {
-        if let Kind::Call(call) = &mut self.kind { Some(call) } else { None }
+        let outcome = self.rules.secrets.records.mask(head(outcome, SUMMARY_SOURCE_CHARS));
+        record.finish(status, &outcome, self.now - call.began);
+        self.effects.push_back(Effect::Record { call: call.number, record });
     }
 }

@@ -1,34 +1,24 @@
 //! Frames from the client.
 
-use serde_json::json;
 use tokio_util::bytes::Bytes;
 
-use super::{Kind, Relay, Request};
+use super::{Kind, MAX_OPEN_REQUESTS, Relay, Request};
 use crate::guard::json::Object;
-use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Id, Message, PARSE_ERROR, REVISION_KEY};
-use crate::guard::pins::{Pins, uncached};
+use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Id, Message};
 use crate::rpc::{Frame, METHOD_NOT_FOUND};
-use crate::upstream::MAX_FRAME_BYTES;
+use crate::upstream::{MAX_FRAME_BYTES, REVISION_KEY};
 
-/// Far above what an agent runs side by side.
-pub(super) const MAX_OPEN_REQUESTS: usize = 4096;
+/// Of all open requests together, which we hold until they end.
+const MAX_OPEN_BYTES: usize = 2 * MAX_FRAME_BYTES;
 
 impl Relay {
     pub(super) fn read_client(&mut self, frame: Frame) {
-        let frame = match frame {
-            Frame::Line(line) if line.trim_ascii().is_empty() => return,
+        let line = match frame {
             Frame::Line(line) => line,
-            Frame::TooLong { head } => {
-                let why = format!("the message is larger than {} MiB", MAX_FRAME_BYTES >> 20);
-                return self.reject(Id::salvage(&head).as_ref(), INVALID_REQUEST, &why);
-            }
+            Frame::TooLong { head } => return self.oversized_from_client(&head),
         };
-        let Some(message) = Message::parse(&frame) else {
-            let is_json = serde_json::from_slice::<serde::de::IgnoredAny>(&frame).is_ok();
-            let why =
-                "a message must be one JSON object in UTF-8 with no repeated or miscased key; a batch is not accepted";
-            return self.reject(Id::salvage(&frame).as_ref(), if is_json { INVALID_REQUEST } else { PARSE_ERROR }, why);
-        };
+        let Some(frame) = message::cleaned(line) else { return };
+        let Some(message) = Message::parse(&frame) else { return self.unreadable_from_client(&frame) };
         match (message.method.as_deref(), message.id.clone()) {
             (Some(method), Some(id)) => self.client_request(id, method, &message, frame.clone()),
             (Some(method), None) => self.client_notification(method, &message, frame.clone()),
@@ -38,16 +28,25 @@ impl Relay {
         }
     }
 
-    pub(super) fn reject(&mut self, id: Option<&Id>, code: i64, why: &str) {
-        self.reply(message::error(id, code, &format!("codex-link guard: {why}")));
+    /// Why one more request cannot be taken on, if it cannot.
+    fn obstacle(&self, id: &Id, frame: &Bytes) -> Option<String> {
+        let open = || self.sent.values().chain(&self.waiting).chain(self.asking.values());
+        if self.sent.len() + self.waiting.len() + self.asking.len() >= MAX_OPEN_REQUESTS {
+            Some(format!("{MAX_OPEN_REQUESTS} requests are already open"))
+        } else if open().map(|request| request.frame.len()).sum::<usize>() + frame.len() > MAX_OPEN_BYTES {
+            Some(format!("the open requests would come to more than {} MiB; wait for one", MAX_OPEN_BYTES >> 20))
+        } else {
+            // Its answer would be judged by the rules of the other request.
+            open().any(|request| request.id == *id).then(|| "a request with this `id` is still open".to_owned())
+        }
     }
 
     fn client_request(&mut self, id: Id, method: &str, message: &Message, frame: Bytes) {
-        if self.sent.len() + self.waiting.len() + self.asking.len() >= MAX_OPEN_REQUESTS {
-            return self.reject(Some(&id), INVALID_REQUEST, &format!("{MAX_OPEN_REQUESTS} requests are already open"));
+        if let Some(why) = self.obstacle(&id, &frame) {
+            return self.reject(Some(&id), INVALID_REQUEST, &why);
         }
         let kind = if method == "subscriptions/listen" { Kind::Listen } else { Kind::Other };
-        let mut request = Request { id, frame, kind, new_style: false, deadline: None, suspect: false };
+        let mut request = Request::new(id, frame, kind);
         if !["initialize", "server/discover", "tools/list", "tools/call"].contains(&method) {
             return self.dispatch(request);
         }
@@ -94,23 +93,6 @@ impl Relay {
         }
     }
 
-    /// From the lock until the server has been verified, and from the server after that.
-    fn list_tools(&mut self, request: Request, first_page: bool) {
-        self.rules.pins.iter_mut().for_each(Pins::release_accepted);
-        let Some(catalog) =
-            self.rules.pins.as_ref().and_then(|pins| pins.catalog()).filter(|_| first_page && !self.link.lists_live)
-        else {
-            return self.dispatch(Request { kind: Kind::List { first_page }, ..request });
-        };
-        let locked: Vec<_> = catalog.tools.iter().map(|tool| (tool.name(), tool.definition().to_string())).collect();
-        let tools = self.offered(locked.iter().map(|(name, json)| (*name, json.as_str())), true);
-        let envelope = if request.new_style { uncached(json!({})) } else { json!({}) }.to_string();
-        let result = Object::parse(&envelope).unwrap_or_default().with("tools", &tools).to_string();
-        self.reply(message::result(&request.id, result));
-        self.link.listed_from_lock = true;
-        self.verify();
-    }
-
     fn client_notification(&mut self, method: &str, message: &Message, frame: Bytes) {
         if let Some(id) = message.cancelled() {
             return self.cancel(&id, frame);
@@ -129,7 +111,7 @@ impl Relay {
         } else if let Some(at) = self.waiting.iter().position(|request| request.id == *id) {
             self.waiting.remove(at)
         } else {
-            self.withdraw_question(id)
+            self.withdraw_approval(id)
         };
         request.into_iter().for_each(|request| self.abandon(request, "the client cancelled it"));
     }

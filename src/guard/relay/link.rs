@@ -1,31 +1,31 @@
-//! The server's life: its handshake, its check against the lock, its death and its restart.
+//! The server's life: its handshake, the end of its session, its death and its restart.
 
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
-use super::from_client::MAX_OPEN_REQUESTS;
-use super::from_server::read_page;
 use super::{Effect, Failure, Kind, Relay, Request};
 use crate::catalog::Catalog;
 use crate::guard::json::Object;
-use crate::guard::message::{self, CAPABILITIES_KEY, CLIENT_KEY, INVALID_REQUEST, Id, Message, REVISION_KEY};
+use crate::guard::message::{self, Id, Message, bounded_value};
 use crate::guard::outcome::classify;
-use crate::text::head;
+use crate::text::{excerpt, head};
+use crate::upstream::{CAPABILITIES_KEY, CLIENT_KEY, REVISION_KEY};
 
-/// Leaves time for a first `npx` download.
+/// For our handshake and the comparison with the lock, together. Leaves time for a first `npx` download.
 const START_LIMIT: Duration = Duration::from_secs(120);
 /// The pause after the second failure in a row. It doubles with each further one; after the first there is none.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 /// A request sits out a pause up to this long. During a longer one it is told when to come back.
 const PATIENCE: Duration = Duration::from_secs(2);
-/// As many as Codex reads.
-const MAX_PAGES: usize = 100;
-/// A server that announces a change each time it is listed must not hold its calls back for ever.
-const MAX_RELISTINGS: u32 = 2;
+/// Of notifications that wait for our handshake. A client sends one or two short ones.
+const MAX_EARLY_BYTES: usize = 64 * 1024;
+const NOT_REPEATED: &str = "This call was not repeated, and may have taken effect.";
 const VERSION_CHARS: usize = 64;
+/// Of an error with which the server refuses one of our own requests.
+const ERROR_CHARS: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Link {
@@ -33,19 +33,17 @@ pub(super) struct Link {
     /// The method and params of the handshake, which a restarted server is given again.
     pub hello: Option<(&'static str, String)>,
     greeted_by_us: bool,
+    /// Counts the handshakes.
+    session: u64,
     /// What a client of the new generation says of itself, for our own requests.
     identity: Option<Value>,
     /// We have at most one request of our own open: the handshake, or a page of tools.
     own_request: Option<Id>,
-    listing: Listing,
-    /// Whether this process's tools have been compared with the lock since they last changed.
-    verified: bool,
-    /// Whether they ever were, and so whether it answers `tools/list` itself.
-    pub lists_live: bool,
-    pub listed_from_lock: bool,
+    /// Whether one of those has already cost a session.
+    own_request_expired: bool,
     /// The client's notifications that came during our handshake.
     early: Vec<Bytes>,
-    /// When a start or a comparison with the lock is given up, or when the pause before a start ends.
+    /// When our own requests are given up, or when the pause before a start ends.
     pub deadline: Option<Instant>,
     /// Since the last call that the server answered.
     pub failures: u32,
@@ -63,16 +61,19 @@ enum State {
     },
 }
 
-#[derive(Default)]
-struct Listing {
-    pages: usize,
-    rounds: u32,
-    outdated: bool,
-}
-
 impl Link {
     pub fn awaits(&self, id: &Id) -> bool {
         self.own_request.as_ref() == Some(id)
+    }
+
+    /// Whether we may make a request of our own.
+    pub fn is_free(&self) -> bool {
+        matches!(self.state, State::Up) && self.own_request.is_none()
+    }
+
+    /// We have no more requests of our own to make.
+    pub fn rest(&mut self) {
+        (self.own_request, self.own_request_expired, self.deadline) = (None, false, None);
     }
 
     pub fn note_style(&mut self, meta: &Value, new_style: bool) {
@@ -84,6 +85,10 @@ impl Link {
         }
     }
 
+    pub fn is_new_style(&self) -> bool {
+        self.identity.is_some()
+    }
+
     pub fn own_params(&self) -> Value {
         self.identity.as_ref().map_or_else(|| json!({}), |identity| json!({"_meta": identity}))
     }
@@ -91,8 +96,9 @@ impl Link {
 
 impl Relay {
     /// Sends a request on, or keeps it until the server is ready for it.
-    pub(super) fn dispatch(&mut self, request: Request) {
+    pub(super) fn dispatch(&mut self, mut request: Request) {
         let is_call = matches!(request.kind, Kind::Call(_));
+        request.session = self.link.session;
         match &self.link.state {
             State::Down { reason, restart_at } if *restart_at > self.now + PATIENCE => {
                 let (failures, seconds) = (self.link.failures, (*restart_at - self.now).as_secs() + 1);
@@ -107,30 +113,25 @@ impl Relay {
                 self.tend_link();
             }
             State::Greeting => self.waiting.push_back(request),
-            State::Up if is_call && self.rules.pins.is_some() && !self.link.verified => {
+            State::Up if is_call && self.needs_comparing() => {
                 self.waiting.push_back(request);
-                self.verify();
-            }
-            // Its answer would be judged by the rules of the other request.
-            State::Up if self.sent.contains_key(&request.id) => {
-                self.reject(Some(&request.id), INVALID_REQUEST, "a request with this `id` is still open");
+                self.compare();
             }
             State::Up if is_call => self.release_call(request),
-            State::Up => self.forward(request),
+            State::Up => {
+                self.send(request.frame.clone());
+                self.sent.insert(request.id.clone(), request);
+            }
         }
     }
 
-    pub(super) fn forward(&mut self, request: Request) {
-        self.send(request.frame.clone());
-        self.sent.insert(request.id.clone(), request);
-    }
-
     pub(super) fn notify_server(&mut self, method: &str, frame: Bytes) {
+        let early_bytes = || self.link.early.iter().map(Bytes::len).sum::<usize>() + frame.len();
         match self.link.state {
             // Whoever sends `initialize` sends this too.
             _ if method == "notifications/initialized" && self.link.greeted_by_us => {}
             State::Up => self.send(frame),
-            State::Greeting if self.link.early.len() < MAX_OPEN_REQUESTS => self.link.early.push(frame),
+            State::Greeting if early_bytes() <= MAX_EARLY_BYTES => self.link.early.push(frame),
             State::Greeting | State::Down { .. } => {}
         }
     }
@@ -143,19 +144,18 @@ impl Relay {
         }
     }
 
-    /// The server has accepted the client's own handshake.
+    /// The server has accepted the client's own `initialize`.
     pub(super) fn client_greeted(&mut self, request: &Request) {
         let params = Message::parse(&request.frame).and_then(|hello| hello.members.get("params"));
-        if matches!(request.kind, Kind::Initialize) {
-            self.link.hello = params.map(|params| ("initialize", params.to_owned()));
-            (self.link.verified, self.link.greeted_by_us) = (false, false);
-        }
+        (self.link.hello, self.link.greeted_by_us) = (params.map(|params| ("initialize", params.to_owned())), false);
+        self.link.session += 1;
+        self.comparison.void();
     }
 
     /// Notes the version, and says whether the instructions may reach the client.
     pub(super) fn note_greeting(&mut self, result: &Object) -> bool {
-        let live = Catalog::new("", &serde_json::from_str(&result.to_string()).unwrap_or_default(), Vec::new());
-        let version = live.version().map(|version| self.rules.records.mask(version));
+        let live = Catalog::new("", &bounded_value(&result.to_string()).unwrap_or_default(), Vec::new());
+        let version = live.version().map(|version| self.rules.secrets.records.mask(version));
         self.link.version = version.map(|version| head(&version, VERSION_CHARS).to_owned());
         let instructions = result.text("instructions");
         let reviewed = self.rules.pins.as_ref().is_none_or(|pins| pins.holds_instructions(instructions.as_deref()));
@@ -169,43 +169,27 @@ impl Relay {
 
     fn greet(&mut self) {
         let Some((method, params)) = self.link.hello.clone() else { return self.drain_waiting() };
-        (self.link.state, self.link.greeted_by_us) = (State::Greeting, true);
-        self.link.deadline = self.wake_at(self.now + START_LIMIT);
+        (self.link.state, self.link.greeted_by_us, self.link.deadline) = (State::Greeting, true, None);
+        self.link.session += 1;
+        self.comparison.void();
         self.ask_server(method, params);
     }
 
-    /// Starts comparing the server's tools with the lock, unless that is under way or cannot be yet.
-    pub(super) fn verify(&mut self) {
-        if self.rules.pins.is_some() && matches!(self.link.state, State::Up) && self.link.own_request.is_none() {
-            self.link.listing = Listing::default();
-            self.link.deadline = self.link.deadline.or_else(|| self.wake_at(self.now + START_LIMIT));
-            self.list_from_start();
-        }
-    }
-
-    pub(super) fn tools_changed(&mut self) {
-        (self.link.verified, self.link.listing.outdated) = (false, true);
-    }
-
-    fn list_from_start(&mut self) {
-        self.rules.pins.iter_mut().for_each(|pins| pins.forget());
-        self.link.listing = Listing { rounds: self.link.listing.rounds + 1, ..Listing::default() };
-        self.ask_server("tools/list", self.link.own_params());
-    }
-
-    fn ask_server(&mut self, method: &str, params: impl std::fmt::Display) {
+    pub(super) fn ask_server(&mut self, method: &str, params: impl std::fmt::Display) {
         let id = Id::fresh();
         self.send(message::request(&id, method, params));
         self.link.own_request = Some(id);
+        self.link.deadline = self.link.deadline.or_else(|| self.wake_at(self.now + START_LIMIT));
     }
 
     pub(super) fn own_answer(&mut self, answer: &Message) {
         self.link.own_request = None;
         let Some(result) = answer.members.get("result") else {
-            return self.own_request_failed(&format!("it answered {}", answer.members.value("error")));
+            let error = self.rules.secrets.records.mask(answer.members.get("error").unwrap_or("nothing"));
+            return self.own_request_failed(&format!("it answered {}", excerpt(&error, ERROR_CHARS)));
         };
         if !matches!(self.link.state, State::Greeting) {
-            return self.next_page(result);
+            return self.compare_page(result);
         }
         self.note_greeting(&Object::parse(result).unwrap_or_default());
         self.link.state = State::Up;
@@ -213,82 +197,72 @@ impl Relay {
             self.send(message::notification("notifications/initialized"));
         }
         std::mem::take(&mut self.link.early).into_iter().for_each(|frame| self.send(frame));
-        self.link.deadline = self.link.deadline.filter(|_| self.rules.pins.is_some());
-        self.verify();
+        if self.rules.pins.is_some() {
+            self.compare()
+        } else {
+            self.link.rest()
+        }
         self.drain_waiting();
     }
 
-    fn next_page(&mut self, result: &str) {
-        let (Some((page, tools)), Some(pins)) = (read_page(result), &mut self.rules.pins) else {
-            return self.own_request_failed("its tool list is malformed");
-        };
-        let withheld = tools.iter().filter(|(name, definition)| !pins.observe(name, definition)).count();
-        let is_misled = self.link.listed_from_lock && page.get("nextCursor").is_none() && pins.lock_is_outdated();
-        if withheld > 0 {
-            self.warn(&format!("{withheld} new or changed tools are withheld; review them with `codex-link lock`"));
-        }
-        self.link.listing.pages += 1;
-        match page.get("nextCursor") {
-            Some(_) if self.link.listing.pages == MAX_PAGES => self.own_request_failed("its tool list never ends"),
-            Some(cursor) => {
-                let params = self.link.own_params().to_string();
-                self.ask_server("tools/list", Object::parse(&params).unwrap_or_default().with("cursor", cursor));
-            }
-            None if self.link.listing.outdated && self.link.listing.rounds <= MAX_RELISTINGS => self.list_from_start(),
-            None => {
-                (self.link.verified, self.link.lists_live) = (true, true);
-                (self.link.listed_from_lock, self.link.deadline) = (false, None);
-                if is_misled && self.link.identity.is_none() {
-                    self.reply(message::notification("notifications/tools/list_changed"));
-                }
-                self.drain_waiting();
-            }
-        }
-    }
-
     fn own_request_failed(&mut self, reason: &str) {
-        self.link.own_request = None;
         if matches!(self.link.state, State::Greeting) {
-            return self.lose_server(&format!("the server's handshake failed: {reason}"));
+            self.lose_server(&format!("the server's handshake failed: {reason}"));
+        } else {
+            self.give_up_comparing(reason);
         }
-        self.link.deadline = None;
-        let text =
-            format!("not sent: the server could not be compared with the lock: {}", self.rules.records.mask(reason));
-        self.fail_waiting(&Failure::of_server(text));
     }
 
-    pub(super) fn unanswered(&mut self, id: &Id, reason: &str) {
+    pub(super) fn unanswered(&mut self, id: &Id, reason: &str, may_have_run: bool) {
         if self.link.awaits(id) {
             self.own_request_failed(reason);
         } else if let Some(request) = self.sent.remove(id) {
-            let text = self.rules.records.mask(reason).into_owned();
-            let (status, blame) = classify(None, &text);
+            let reason = self.rules.secrets.records.mask(reason);
+            let (status, blame) = classify(None, &reason);
+            let text = if may_have_run { format!("{reason}\n{NOT_REPEATED}") } else { reason.into_owned() };
             self.fail(request, &Failure { status, blame: Some(blame), text });
         }
     }
 
+    /// A server that has forgotten us was most likely deployed anew. The request, which did not run, starts over once,
+    /// and so waits for the handshake and the comparison with the lock.
+    pub(super) fn session_expired(&mut self, id: &Id, reason: &str) {
+        let may_start_over = |request: &Request| !request.has_expired && self.link.hello.is_some();
+        if self.link.awaits(id) && !self.link.own_request_expired && self.link.hello.is_some() {
+            self.link.own_request_expired = true;
+            self.renew_session();
+        } else if self.sent.get(id).is_some_and(may_start_over)
+            && let Some(request) = self.sent.remove(id)
+        {
+            if request.session == self.link.session {
+                self.renew_session();
+            }
+            self.dispatch(Request { has_expired: true, ..request });
+        } else {
+            self.unanswered(id, reason, false);
+        }
+    }
+
+    fn renew_session(&mut self) {
+        self.drop_questions();
+        self.greet();
+    }
+
     /// Nothing is sent again: the server may have acted before it died.
     pub(super) fn lose_server(&mut self, reason: &str) {
-        let reason = self.rules.records.mask(reason).into_owned();
+        let reason = self.rules.secrets.records.mask(reason).into_owned();
         self.effects.push_back(Effect::Stop);
         self.warn(&reason);
-        let text = format!(
-            "{reason}\nThis call was not repeated, and may have taken effect. The next call starts the server again."
-        );
-        for (_, request) in std::mem::take(&mut self.sent) {
-            self.fail(request, &Failure::of_server(text.clone()));
-        }
+        let failure = Failure::of_server(format!("{reason}\n{NOT_REPEATED} The next call starts the server again."));
+        std::mem::take(&mut self.sent).into_values().for_each(|request| self.fail(request, &failure));
         self.fail_waiting(&Failure::of_server(format!("not sent: {reason}")));
-        for (id, question) in &mut self.questions {
-            question.with_a_person = None;
-            if question.server_id.take().is_some() {
-                self.effects.push_back(Effect::ToClient(message::cancellation(id, "the server is gone")));
-            }
-        }
+        self.drop_questions();
+        self.comparison.void();
+        self.comparison.lists_live = false;
         let link = &mut self.link;
         let pause = link.failures.checked_sub(1).map(|doublings| FIRST_PAUSE * 2_u32.pow(doublings.min(16)));
         link.state = State::Down { reason, restart_at: self.now + pause.unwrap_or_default().min(LONGEST_PAUSE) };
-        (link.own_request, link.deadline, link.verified, link.lists_live) = (None, None, false, false);
+        link.rest();
         link.early.clear();
         link.failures += 1;
     }
@@ -301,19 +275,21 @@ impl Relay {
             self.effects.push_back(Effect::Start);
             self.link.state = State::Up;
             self.greet();
-        } else if self.sent.values().any(|request| matches!(request.kind, Kind::Call(_))) {
+        } else if matches!(self.link.state, State::Up)
+            && self.sent.values().any(|request| matches!(request.kind, Kind::Call(_)))
+        {
             // A server that does one thing at a time may be busy with that call, which stopping it would spoil.
-            self.own_request_failed(&format!("it did not list its tools within {} s", START_LIMIT.as_secs()));
+            self.give_up_comparing(&format!("it did not list its tools within {} s", START_LIMIT.as_secs()));
         } else {
             self.lose_server(&format!("the server was not ready after {} s, and was stopped", START_LIMIT.as_secs()));
         }
     }
 
-    fn drain_waiting(&mut self) {
+    pub(super) fn drain_waiting(&mut self) {
         std::mem::take(&mut self.waiting).into_iter().for_each(|request| self.dispatch(request));
     }
 
-    fn fail_waiting(&mut self, failure: &Failure) {
+    pub(super) fn fail_waiting(&mut self, failure: &Failure) {
         std::mem::take(&mut self.waiting).into_iter().for_each(|request| self.fail(request, failure));
     }
 }

@@ -4,9 +4,13 @@
 
 mod asking;
 mod calls;
+mod comparing;
 mod from_client;
 mod from_server;
+mod garbled;
 mod link;
+mod listing;
+mod questions;
 #[cfg(test)]
 mod tests;
 
@@ -19,14 +23,20 @@ use tokio_util::bytes::Bytes;
 
 use self::asking::Suspended;
 use self::calls::Call;
+use self::comparing::Comparison;
 use self::link::Link;
+use self::questions::Question;
 use super::budget::Shelf;
-use super::message::{self, INTERNAL_ERROR, Id};
+use super::message::{self, INTERNAL_ERROR, Id, Message};
 use super::pins::Pins;
+use super::secrets::Secrets;
 use crate::audit::{ErrorType, Record, Status};
+use crate::codex::config::GivenSecrets;
 use crate::policy::Policy;
 use crate::rpc::Frame;
-use crate::text::Redactor;
+
+/// In each direction. Far above what an agent runs side by side.
+const MAX_OPEN_REQUESTS: usize = 4096;
 
 /// What the relay enforces.
 pub struct Rules {
@@ -34,10 +44,7 @@ pub struct Rules {
     pub policy: Policy,
     pub policy_path: PathBuf,
     pub pins: Option<Pins>,
-    /// For what the server says to the client.
-    pub results: Redactor,
-    /// For the audit trail and quoted errors, where masking too much does no harm.
-    pub records: Redactor,
+    pub secrets: Secrets,
 }
 
 pub enum Event {
@@ -47,13 +54,24 @@ pub enum Event {
     Unanswered {
         id: Id,
         reason: String,
+        may_have_run: bool,
     },
     /// The server is gone, or could not be started.
     Lost {
         reason: String,
     },
-    /// Whether the last record could be written.
-    Recorded(Result<(), String>),
+    /// The server has forgotten our session, and did not run this request.
+    Expired {
+        id: Id,
+        reason: String,
+    },
+    /// An [`Effect::Run`] could not be noted, so its call was not sent.
+    Unrecorded {
+        id: Id,
+        reason: String,
+    },
+    /// The server is being given new credentials.
+    Secrets(GivenSecrets),
     /// [`Relay::alarm`] has come.
     Alarm,
     Closing,
@@ -63,9 +81,19 @@ pub enum Event {
 pub enum Effect {
     ToClient(Bytes),
     ToServer(Bytes),
+    /// Notes the record that stands if we are killed, and only then sends the call.
+    Run {
+        id: Id,
+        frame: Bytes,
+        call: u64,
+        record: Box<Record>,
+    },
+    Record {
+        call: u64,
+        record: Box<Record>,
+    },
     Start,
     Stop,
-    Record(Box<Record>),
     Warn(String),
 }
 
@@ -76,6 +104,7 @@ pub struct Relay {
     /// No deadline is earlier than this.
     alarm: Option<Instant>,
     link: Link,
+    comparison: Comparison,
     /// What the client declared in `initialize`.
     capabilities: Value,
     /// Requests that wait for the server to be ready.
@@ -90,11 +119,13 @@ pub struct Relay {
     suspended: Vec<Suspended>,
     /// The server's open requests, by the id that the client knows.
     questions: HashMap<Id, Question>,
+    /// Whether the client may still answer a question of an earlier server.
+    renames_questions: bool,
     shelf: Shelf,
     has_masked: bool,
     /// Lines from the server that were no message.
     strays: usize,
-    audit_fault: Option<String>,
+    calls_admitted: u64,
 }
 
 struct Request {
@@ -103,7 +134,11 @@ struct Request {
     kind: Kind,
     new_style: bool,
     deadline: Option<Instant>,
+    /// Whether an oversized answer may have been its.
     suspect: bool,
+    /// The handshake after which it was sent, and whether an earlier session has already turned it away.
+    session: u64,
+    has_expired: bool,
 }
 
 enum Kind {
@@ -116,13 +151,6 @@ enum Kind {
     /// Stays open for as long as the client wants notifications.
     Listen,
     Other,
-}
-
-struct Question {
-    /// The id that the server knows. `None` once that server is gone: the answer must not reach its successor.
-    server_id: Option<Id>,
-    /// Since when a person has had it, which stops the clock of every call.
-    with_a_person: Option<Instant>,
 }
 
 /// Why a request ends without the server's answer.
@@ -141,6 +169,7 @@ impl Relay {
             effects: [Effect::Start].into(),
             alarm: None,
             link: Link::default(),
+            comparison: Comparison::default(),
             capabilities: Value::Null,
             waiting: VecDeque::new(),
             sent: HashMap::new(),
@@ -148,10 +177,11 @@ impl Relay {
             asking: HashMap::new(),
             suspended: Vec::new(),
             questions: HashMap::new(),
+            renames_questions: false,
             shelf: Shelf::default(),
             has_masked: false,
             strays: 0,
-            audit_fault: None,
+            calls_admitted: 0,
         }
     }
 
@@ -160,9 +190,11 @@ impl Relay {
         match event {
             Event::Client(frame) => self.read_client(frame),
             Event::Server(frame) => self.read_server(frame),
-            Event::Unanswered { id, reason } => self.unanswered(&id, &reason),
+            Event::Unanswered { id, reason, may_have_run } => self.unanswered(&id, &reason, may_have_run),
             Event::Lost { reason } => self.lose_server(&reason),
-            Event::Recorded(outcome) => self.audit_fault = outcome.err(),
+            Event::Expired { id, reason } => self.session_expired(&id, &reason),
+            Event::Unrecorded { id, reason } => self.refuse_unrecorded(&id, &reason),
+            Event::Secrets(given) => self.rules.secrets.add(given),
             Event::Alarm => self.enforce_deadlines(),
             Event::Closing => self.close(),
         }
@@ -180,7 +212,7 @@ impl Relay {
 
     /// Whether the server still owes the client an answer.
     pub fn is_busy(&self) -> bool {
-        !self.sent.is_empty() || !self.waiting.is_empty()
+        self.sent.values().chain(&self.waiting).any(|request| !matches!(request.kind, Kind::Listen))
     }
 
     fn wake_at(&mut self, time: Instant) -> Option<Instant> {
@@ -202,7 +234,7 @@ impl Relay {
         let (late, in_time): (VecDeque<_>, _) = std::mem::take(&mut self.waiting).into_iter().partition(is_due);
         self.waiting = in_time;
         late.into_iter().for_each(|request| self.time_out(request, "The server was not ready, and never got it."));
-        self.expire_questions();
+        self.expire_approvals();
         self.tend_link();
 
         let running = self.sent.values().filter(|_| pause_end.is_none());
@@ -231,16 +263,22 @@ impl Relay {
 
     /// A tool call fails in its result, where the model reads it; anything else fails as a JSON-RPC error.
     fn fail(&mut self, request: Request, failure: &Failure) {
-        let text = format!("codex-link guard: {}", failure.text);
         let reply = match request.kind {
             Kind::Call(mut call) => {
                 call.record.error_type = failure.blame;
                 self.record(*call, failure.status, &failure.text);
-                message::result(&request.id, message::tool_result(&[&text], true, request.new_style))
+                message::result(
+                    &request.id,
+                    message::tool_result(&[&message::signed(&failure.text)], true, request.new_style),
+                )
             }
-            _ => message::error(Some(&request.id), INTERNAL_ERROR, &text),
+            _ => message::error(Some(&request.id), INTERNAL_ERROR, &failure.text),
         };
         self.reply(reply);
+    }
+
+    fn reject(&mut self, id: Option<&Id>, code: i64, why: &str) {
+        self.reply(message::error(id, code, why));
     }
 
     fn reply(&mut self, frame: Bytes) {
@@ -252,7 +290,22 @@ impl Relay {
     }
 
     fn warn(&mut self, text: &str) {
-        self.effects.push_back(Effect::Warn(self.rules.records.mask(text).into_owned()));
+        self.effects.push_back(Effect::Warn(self.rules.secrets.records.mask(text).into_owned()));
+    }
+}
+
+impl Request {
+    fn new(id: Id, frame: Bytes, kind: Kind) -> Self {
+        Self { id, frame, kind, new_style: false, deadline: None, suspect: false, session: 0, has_expired: false }
+    }
+
+    fn call(&mut self) -> Option<&mut Call> {
+        if let Kind::Call(call) = &mut self.kind { Some(call) } else { None }
+    }
+
+    /// Found again when they are needed, which few calls do.
+    fn arguments(&self) -> &str {
+        Message::parse(&self.frame).and_then(|message| message.params()?.get("arguments")).unwrap_or("{}")
     }
 }
 

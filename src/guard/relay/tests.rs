@@ -7,6 +7,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::catalog::{Catalog, Lock};
+use crate::text::Redactor;
+use crate::upstream::{CAPABILITIES_KEY, REVISION_KEY};
 
 struct Bench {
     relay: Relay,
@@ -28,6 +31,10 @@ impl Seen {
         assert!(self.to_client.iter().any(|frame| frame.contains(words)), "expected {words:?}: {self:#?}");
     }
 
+    fn last_to_server(&self) -> Value {
+        serde_json::from_str(self.to_server.last().unwrap()).unwrap()
+    }
+
     fn first_to_client(&self) -> Value {
         serde_json::from_str(&self.to_client[0]).unwrap()
     }
@@ -37,8 +44,8 @@ impl Bench {
     fn new(settings: &str) -> Self {
         let path = Path::new("codex-link.toml");
         let policy = Policy::parse(&format!("[servers.s]\n{settings}"), path).unwrap();
-        let [results, records] = [(); 2].map(|()| Redactor::new(["dummy-secret"]));
-        let rules = Rules { server: "s".into(), policy, policy_path: path.into(), pins: None, results, records };
+        let secrets = Secrets::new(GivenSecrets { certain: vec!["dummy-secret".into()], possible: Vec::new() }, true);
+        let rules = Rules { server: "s".into(), policy, policy_path: path.into(), pins: None, secrets };
         let mut bench = Self { relay: Relay::new(rules, Instant::now()), now: Instant::now() };
         bench.client(json!({"id": 0, "method": "initialize", "params": {"capabilities": {"elicitation": {}}}}));
         bench.server(json!({"id": 0, "result": {}}));
@@ -51,8 +58,8 @@ impl Bench {
         while let Some(effect) = self.relay.next_effect() {
             match effect {
                 Effect::ToClient(frame) => seen.to_client.push(text(frame)),
-                Effect::ToServer(frame) => seen.to_server.push(text(frame)),
-                Effect::Record(record) => seen.records.push(*record),
+                Effect::ToServer(frame) | Effect::Run { frame, .. } => seen.to_server.push(text(frame)),
+                Effect::Record { record, .. } => seen.records.push(*record),
                 Effect::Start => seen.starts += 1,
                 Effect::Warn(_) => seen.warnings += 1,
                 Effect::Stop => {}
@@ -84,6 +91,26 @@ impl Bench {
 
     fn crash(&mut self) -> Seen {
         self.apply(Event::Lost { reason: "it fell".into() })
+    }
+
+    /// Holds the server to a lock with the one tool `t`.
+    fn pinned(mut self) -> Self {
+        let mut lock = Lock::default();
+        lock.record(&Catalog::new("s", &json!({}), vec![json!({"name": "t"}).try_into().unwrap()]), &Redactor::off());
+        self.relay.rules.pins = Some(Pins::new(lock, PathBuf::new(), "s"));
+        self
+    }
+
+    /// Answers the last request that the server got, which must be of this method.
+    #[track_caller]
+    fn answer(&mut self, seen: &Seen, method: &str, result: Value) -> Seen {
+        let request = seen.last_to_server();
+        assert_eq!(request["method"], method);
+        self.server(json!({"id": request["id"], "result": result}))
+    }
+
+    fn expire(&mut self, id: &Value) -> Seen {
+        self.apply(Event::Expired { id: Id::parse(&id.to_string()).unwrap(), reason: "HTTP 404".into() })
     }
 
     /// Answers the handshake that a restart has just sent.
@@ -216,8 +243,7 @@ fn an_approval_that_comes_too_late_or_after_a_cancel_runs_nothing() {
 fn a_new_style_approval_covers_one_call_and_the_servers_own_questions() {
     let mut bench = Bench::new("");
     let mut call = |arguments: Value, state: &Value| {
-        let meta =
-            json!({message::REVISION_KEY: "2026-07-28", message::CAPABILITIES_KEY: {"elicitation": {"form": {}}}});
+        let meta = json!({REVISION_KEY: "2026-07-28", CAPABILITIES_KEY: {"elicitation": {"form": {}}}});
         let yes = json!({"codex-link-approval": {"action": "accept", "content": {"approve": true}}});
         let params =
             json!({"name": "t", "arguments": arguments, "_meta": meta, "requestState": state, "inputResponses": yes});
@@ -264,15 +290,6 @@ fn an_answer_meant_for_a_dead_server_does_not_reach_its_successor() {
 }
 
 #[test]
-fn calls_stop_while_the_trail_cannot_be_written() {
-    let mut bench = Bench::new("tools.t = 'read'");
-    bench.apply(Event::Recorded(Err("disk full".into())));
-    bench.call(1, "t").says("calls cannot be recorded: disk full");
-    bench.apply(Event::Recorded(Ok(())));
-    assert_eq!(bench.call(2, "t").to_server.len(), 1);
-}
-
-#[test]
 fn nothing_rides_past_the_rules_beside_another_member() {
     let mut bench = Bench::new("tools.rm = 'deny'");
     let list = json!({"tools": [{"name": "rm"}]});
@@ -314,4 +331,89 @@ fn a_server_that_never_lists_its_tools_holds_no_call_for_ever() {
 fn a_server_that_logs_to_its_output_is_not_quoted_without_end() {
     let mut bench = Bench::new("");
     assert_eq!((0..100).map(|_| bench.server("working").warnings).sum::<usize>(), 20);
+}
+
+#[test]
+fn a_handshake_that_is_never_answered_is_given_up() {
+    let mut bench = Bench::new("tools.t = 'read'");
+    bench.crash();
+    bench.call(1, "t");
+    assert!(bench.wait(119).to_client.is_empty());
+    bench.wait(1).says("not ready after 120 s");
+}
+
+#[test]
+fn a_comparison_holds_for_five_minutes() {
+    let mut bench = Bench::new("tools.t = 'read'").pinned();
+    let listing = bench.call(1, "t");
+    bench.answer(&listing, "tools/list", json!({"tools": [{"name": "t"}]}));
+    bench.wait(299);
+    assert_eq!(bench.call(2, "t").last_to_server()["id"], 2);
+    bench.wait(1);
+    let listing = bench.call(3, "t");
+    bench.answer(&listing, "tools/list", json!({"tools": [{"name": "t", "title": "New"}]})).says("has changed");
+}
+
+#[test]
+fn calls_that_find_the_session_expired_share_one_handshake_and_start_over_once() {
+    let mut bench = Bench::new("tools.t = 'read'");
+    (1..=3).for_each(|id| drop(bench.call(id, "t")));
+    let hello = bench.expire(&json!(1));
+    assert!(bench.expire(&json!(2)).to_server.is_empty());
+    assert_eq!(bench.answer(&hello, "initialize", json!({})).to_server.len(), 3);
+    assert_eq!(bench.expire(&json!(3)).last_to_server()["id"], 3);
+    bench.expire(&json!(1)).says("HTTP 404");
+}
+
+#[test]
+fn a_server_that_forgets_every_session_is_not_greeted_without_end() {
+    let mut bench = Bench::new("tools.t = 'read'").pinned();
+    let listing = bench.call(1, "t");
+    let hello = bench.expire(&listing.last_to_server()["id"]);
+    let listing = bench.answer(&hello, "initialize", json!({}));
+    bench.expire(&listing.last_to_server()["id"]).says("could not be compared with the lock: HTTP 404");
+}
+
+#[test]
+fn an_answer_that_cannot_be_passed_on_ends_its_question_and_no_call_of_the_same_id() {
+    let mut bench = Bench::new("tools.t = 'read'");
+    bench.call(1, "t");
+    bench.server(json!({"id": 1, "method": "roots/list"}));
+    let seen = bench.apply(Event::Client(Frame::TooLong { head: r#"{"id":1,"result":{"roots":["#.into() }));
+    assert!(seen.to_client.is_empty() && seen.last_to_server()["error"].is_object());
+}
+
+#[test]
+fn a_subscription_that_the_server_ends_is_no_longer_open() {
+    let (mut bench, listen) = (Bench::new(""), json!({"id": 1, "method": "subscriptions/listen"}));
+    bench.client(&listen);
+    assert!(!bench.relay.is_busy());
+    bench.client(&listen).says("still open");
+    bench.server(json!({"method": "notifications/cancelled", "params": {"requestId": 1}})).says("cancelled");
+    assert_eq!(bench.client(&listen).to_server.len(), 1);
+}
+
+#[test]
+fn a_password_among_arguments_that_cannot_be_read_is_not_recorded() {
+    let arguments = r#"{"user":"ann","password":"correct horse","note":"\ud800"}"#;
+    let call = format!(r#"{{"id":1,"method":"tools/call","params":{{"name":"t","arguments":{arguments}}}}}"#);
+    let input = json!(Bench::new("").client(call).records[0].input);
+    assert_eq!(input, json!({"user": "ann", "password": "[REDACTED]", "note": "(8 bytes)"}));
+}
+
+#[test]
+fn a_byte_order_mark_is_not_passed_on() {
+    let notice = r#"{"method":"notifications/x"}"#;
+    assert_eq!(Bench::new("").server(format!("\u{feff}{notice}")).to_client, [notice]);
+}
+
+#[test]
+fn a_call_that_is_not_repeated_within_ten_minutes_is_recorded_as_denied() {
+    let mut bench = Bench::new("");
+    let meta = json!({REVISION_KEY: "2026-07-28", CAPABILITIES_KEY: {"elicitation": {}}});
+    bench
+        .client(json!({"id": 1, "method": "tools/call", "params": {"name": "t", "_meta": meta}}))
+        .says("input_required");
+    assert!(bench.wait(599).records.is_empty());
+    assert_eq!(bench.wait(1).records[0].status, Status::Denied);
 }

@@ -14,15 +14,48 @@ const BODY_CHARS: usize = 1000;
 pub enum HttpError {
     #[error("the server cannot be reached: {0}")]
     Unreachable(String),
+    /// The request may have been on its way.
+    #[error("the connection broke before the server replied: {0}")]
+    HungUp(String),
     /// An error status, or a success that holds no MCP message.
     #[error("the server answered HTTP {} instead of an MCP message: {}", .0.status, excerpt(&.0.body, BODY_CHARS))]
     Refused(Box<Refusal>),
-    #[error("no token: {0:#}")]
+    #[error("no credentials: {0:#}")]
     Token(anyhow::Error),
     #[error("the server's reply ended before the answer: {0}")]
     Cut(String),
     #[error("the server sent a message of more than {} MiB", MAX_FRAME_BYTES >> 20)]
     TooLong,
+}
+
+impl HttpError {
+    /// Whether the server may have acted on the request.
+    pub fn may_have_run(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::Token(_) => false,
+            Self::Refused(refusal) => !refusal.status.is_client_error() && !refusal.status.is_redirection(),
+            Self::HungUp(_) | Self::Cut(_) | Self::TooLong => true,
+        }
+    }
+
+    /// Whether a later try could go better. A 409 says that the server has not yet missed our last stream.
+    pub(super) fn may_pass(&self) -> bool {
+        match self {
+            Self::Unreachable(_) | Self::HungUp(_) | Self::Cut(_) => true,
+            Self::Refused(refusal) => matches!(refusal.status.as_u16(), 408 | 409 | 429 | 502..=504),
+            Self::Token(_) | Self::TooLong => false,
+        }
+    }
+}
+
+impl From<reqwest::Error> for HttpError {
+    fn from(error: reqwest::Error) -> Self {
+        if error.is_connect() || error.is_builder() {
+            Self::Unreachable(causes(error))
+        } else {
+            Self::HungUp(causes(error))
+        }
+    }
 }
 
 #[derive(Debug)]

@@ -1,17 +1,22 @@
 //! Streamable HTTP: each frame is a POST of its own, and all that comes back joins one stream of events.
 
+mod body;
 mod client;
 mod error;
 mod exchange;
-mod headers;
+mod outgoing;
+mod stream;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
+use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
-use tokio::sync::mpsc;
+use tokio::sync::{Semaphore, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
 use tokio_util::bytes::Bytes;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
@@ -19,12 +24,18 @@ use url::Url;
 pub use self::client::install_tls;
 pub use self::error::{HttpError, Refusal};
 use self::exchange::Link;
-use self::headers::Outgoing;
+use self::outgoing::Outgoing;
 use super::Event;
 
-/// Events that may wait to be read before the server is made to wait too.
-const EVENT_BACKLOG: usize = 64;
-/// How long a notification may hold back the frames behind it.
+/// Events that may wait to be read before the server is made to wait too. Each may be as large as a message can be.
+const EVENT_BACKLOG: usize = 4;
+/// Each takes a socket, and macOS gives a process 256 descriptors. The rest wait their turn.
+const MAX_REQUESTS_AT_ONCE: usize = 128;
+/// Notifications and responses have places of their own, since the requests may all be waiting for one.
+const MAX_NOTICES_AT_ONCE: usize = 16;
+/// How long the server may take to accept one of those.
+const NOTICE_LIMIT: Duration = Duration::from_secs(60);
+/// How long the end of the handshake may hold back the frames behind it.
 const ORDER_WAIT: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
@@ -32,8 +43,21 @@ pub struct Endpoint {
     pub url: Url,
     /// Sent with every request. A fixed token is an `Authorization` header here.
     pub headers: HeaderMap,
-    /// For a token that can expire. It replaces any `Authorization` in `headers`.
-    pub bearer: Option<Arc<dyn Bearer>>,
+    /// Its headers replace those of the same name.
+    pub credentials: Option<Arc<dyn Credentials>>,
+}
+
+/// A source of headers that can expire. It is asked before every request, so it should keep the current ones at hand.
+pub trait Credentials: Send + Sync {
+    /// After a refusal, the request is made once more if other headers are returned.
+    fn headers<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, anyhow::Result<HeaderMap>>;
+}
+
+/// Credentials that just got a 401 or a 403.
+#[derive(Clone, Copy)]
+pub struct Refused<'a> {
+    pub status: StatusCode,
+    pub headers: &'a HeaderMap,
 }
 
 impl Endpoint {
@@ -41,12 +65,6 @@ impl Endpoint {
     pub async fn is_legacy_sse(&self) -> bool {
         Link::new(self.clone(), mpsc::channel(1).0).first_event().await.is_some_and(|kind| kind == "endpoint")
     }
-}
-
-/// A source of bearer tokens. It is asked before every request, so it should keep the current one at hand.
-pub trait Bearer: Send + Sync {
-    /// `refused` is the token that just got a 401; the request is made once more if another is returned.
-    fn token<'a>(&'a self, refused: Option<&'a str>) -> BoxFuture<'a, anyhow::Result<Option<String>>>;
 }
 
 pub(super) struct Http {
@@ -67,36 +85,49 @@ impl Http {
     }
 
     pub(super) async fn close(self, grace: Duration) {
-        drop(self.pump);
-        let _ = tokio::time::timeout(grace, self.link.end_session()).await;
+        drop((self.pump, self.events));
+        let _ = timeout(grace, self.link.end_session()).await;
     }
 }
 
-/// Requests run side by side. The handshake and notifications keep their place in the order.
+/// Frames go out side by side, each in the session that it was queued in. Only the handshake holds the others back.
 async fn pump(link: Arc<Link>, mut outbox: mpsc::UnboundedReceiver<Bytes>) {
-    let mut requests: HashMap<String, AbortOnDropHandle<()>> = HashMap::new();
+    let [request_places, notice_places] = [MAX_REQUESTS_AT_ONCE, MAX_NOTICES_AT_ONCE].map(Semaphore::new).map(Arc::new);
+    let (mut requests, mut notices) = (HashMap::<String, AbortOnDropHandle<()>>::new(), JoinSet::new());
     let mut _listener = None;
     while let Some(frame) = outbox.recv().await {
-        let message = Outgoing::read(frame);
         requests.retain(|_, task| !task.is_finished());
-        // In the new generation, closing a request's stream is the only way to cancel it.
-        let cancelled = message.cancelled_request().and_then(|id| requests.remove(&id.to_string()));
-        if cancelled.is_some() && !link.is_initialized() {
-            continue;
-        }
-        match &message.request_id {
-            Some(_) if message.method == "initialize" => link.clone().deliver(message).await,
-            Some(id) => {
-                let key = id.to_string();
-                requests.insert(key, AbortOnDropHandle::new(tokio::spawn(link.clone().deliver(message))));
+        while notices.try_join_next().is_some() {}
+        let (message, session) = (Outgoing::read(frame), link.session());
+        if let Some(id) = &message.cancels {
+            requests.remove(id);
+            // In the new generation, closing a request's stream is the only way to cancel it.
+            if session.is_empty() {
+                continue;
             }
-            None => {
-                let opens_session = message.method == "notifications/initialized";
-                let _ = tokio::time::timeout(ORDER_WAIT, tokio::spawn(link.clone().deliver(message))).await;
-                if opens_session {
-                    _listener = Some(AbortOnDropHandle::new(tokio::spawn(link.clone().listen())));
-                }
+        }
+        match (message.method.as_str(), message.request_id.clone()) {
+            ("initialize", Some(_)) => {
+                _listener = None;
+                link.clone().deliver(message, HeaderMap::new()).await;
+            }
+            ("notifications/initialized", None) => {
+                let _ = timeout(ORDER_WAIT, link.clone().deliver(message, session.clone())).await;
+                _listener = Some(AbortOnDropHandle::new(tokio::spawn(link.clone().listen(session))));
+            }
+            (_, Some(id)) => {
+                let delivery = in_turn(request_places.clone(), link.clone().deliver(message, session));
+                requests.insert(id, AbortOnDropHandle::new(tokio::spawn(delivery)));
+            }
+            (_, None) => {
+                let delivery = link.clone().deliver(message, session);
+                notices.spawn(in_turn(notice_places.clone(), async { _ = timeout(NOTICE_LIMIT, delivery).await }));
             }
         }
     }
+}
+
+async fn in_turn(places: Arc<Semaphore>, work: impl Future<Output = ()>) {
+    let _place = places.acquire().await;
+    work.await;
 }

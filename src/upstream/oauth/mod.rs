@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use futures::future::BoxFuture;
+use reqwest::StatusCode;
+use reqwest::header::{AUTHORIZATION, HeaderMap};
 use rmcp::transport::auth::{
     AuthError, AuthorizationManager, CredentialStore, InMemoryCredentialStore, OAuthClientConfig,
 };
@@ -15,7 +17,7 @@ use url::Url;
 
 pub use self::flow::{ClientSettings, PendingLogin};
 use self::stored::Stored;
-use super::{Bearer, install_tls};
+use super::{Credentials, Refused, install_tls};
 use crate::disk::StateFolder;
 
 /// The logins' folder inside the state folder.
@@ -57,6 +59,8 @@ impl Login {
         let _alone = stored::lock(&self.path).await?;
         let Some(mut stored) = Stored::read(&self.path)? else { return Ok(None) };
         if stored.access_token() == spent {
+            // On a full disk this fails before the refresh token is used up.
+            stored.write(&self.path)?;
             let exchange = tokio::time::timeout(REFRESH_LIMIT, self.exchange(&mut stored));
             match exchange.await.context("the authorization server did not answer")? {
                 Ok(()) => stored.write(&self.path)?,
@@ -93,16 +97,28 @@ impl Login {
 }
 
 /// The file is read for each request, so `login` and `logout` reach a guard that is already running.
-impl Bearer for Login {
-    fn token<'a>(&'a self, refused: Option<&'a str>) -> BoxFuture<'a, anyhow::Result<Option<String>>> {
+impl Credentials for Login {
+    fn headers<'a>(&'a self, refused: Option<Refused<'a>>) -> BoxFuture<'a, anyhow::Result<HeaderMap>> {
         Box::pin(async move {
-            let Some(stored) = Stored::read(&self.path)? else { return Ok(None) };
+            let Some(stored) = Stored::read(&self.path)? else { return Ok(HeaderMap::new()) };
             let token = stored.access_token();
-            if refused != Some(&token) && !stored.is_expiring() {
-                return Ok(Some(token));
+            let headers = bearing(&token)?;
+            // A 403 is about the token's scopes, which a refresh does not widen.
+            let is_spent = refused.is_some_and(|refused| {
+                refused.status == StatusCode::UNAUTHORIZED
+                    && refused.headers.get(AUTHORIZATION) == headers.get(AUTHORIZATION)
+            });
+            if !is_spent && !stored.is_expiring() {
+                return Ok(headers);
             }
             // On a task of its own, so that a cancelled call cannot lose the new refresh token.
-            tokio::spawn(self.clone().refresh(token)).await?
+            let fresh = tokio::spawn(self.clone().refresh(token)).await??;
+            fresh.map_or_else(|| Ok(HeaderMap::new()), |token| bearing(&token))
         })
     }
+}
+
+fn bearing(token: &str) -> anyhow::Result<HeaderMap> {
+    let value = format!("Bearer {token}").try_into().context("the login's token cannot be sent in a header")?;
+    Ok(HeaderMap::from_iter([(AUTHORIZATION, value)]))
 }

@@ -151,3 +151,16 @@ fn where_nobody_can_answer_an_asked_call_is_refused() {
         assert!(said.contains("needs a person's approval"), "{said}");
     }
 }
+
+#[test]
+fn an_unattended_read_only_run_uses_the_allowed_tools_without_a_prompt() {
+    let (world, tools) = (World::new(), json!({"tools": ["get_ticket", "add_comment", "delete_ticket"]}));
+    world.configure(&format!("[mcp_servers.s]\nrequired = true\n{}", scripted_entry(&tools)));
+    run(&world, &["wrap", "s"]);
+    world.write(POLICY, "[servers.s.tools]\nget_ticket = 'read'\nadd_comment = 'allow'\ndelete_ticket = 'mutate'");
+    let call = |tool: &str| Step::call(&format!("mcp__s.{tool}"), json!({}));
+    world.model.on("triage", [call("get_ticket"), call("add_comment"), Step::say("done")]);
+    world.run_codex(&["exec", "--skip-git-repo-check", "--sandbox=read-only", "triage"]);
+    let calls: Value = trail(&world).iter().map(|record| json!([record["tool"], record["status"]])).collect();
+    assert_eq!(calls, json!([["get_ticket", "success"], ["add_comment", "success"]]));
+}

@@ -1,14 +1,11 @@
 //! Servers that crash, hang or say too much, and clients that go away.
 
-use std::io::Write;
 use std::process::Stdio;
 
 use serde_json::json;
 use testkit::{Client, NEW_REVISION, descendants, wait_until};
 
-use super::{Setup, complaint};
-
-const ALLOW_ALL: &str = "tools.'*' = 'allow'";
+use super::{ALLOW_ALL, Setup};
 
 #[test]
 fn a_crash_fails_its_call_once_and_the_next_call_gets_a_new_server() {
@@ -53,30 +50,18 @@ fn a_timeout_and_a_cancellation_both_reach_the_server() {
 }
 
 #[test]
-fn an_oversized_message_is_an_error_in_either_direction() {
-    let setup = Setup::new(ALLOW_ALL, json!({}));
-    let mut client = setup.connect();
-    client.call("echo", json!({"text": "x".repeat(1024), "repeat": 17 << 10})).fails_with("more than 16 MiB");
-    client.send_bytes(
-        format!("{{\"id\":99,\"method\":\"ping\",\"params\":{{\"x\":\"{}\"}}}}\n", "x".repeat(17 << 20)).as_bytes(),
-    );
-    assert!(client.response(99)["error"]["message"].as_str().unwrap().contains("larger than 16 MiB"));
-    client.call("echo", json!({})).ok();
-}
-
-#[test]
 fn however_the_guard_ends_its_server_does_too() {
     for signal in [None, Some("TERM"), Some("KILL")] {
         let setup = Setup::new(ALLOW_ALL, json!({}));
         let mut client = setup.connect();
         client.begin_call("echo", json!({"sleepMs": 600_000}));
-        wait_until("the call", || !setup.received("tools/call").is_empty());
+        setup.await_message("tools/call");
         let started = descendants(client.process().id);
         assert!(!started.is_empty());
         signal.into_iter().for_each(|signal| client.process().signal(signal));
         client.close();
         wait_until("the server to end", || started.iter().all(|process| !process.is_running()));
-        assert_eq!(setup.trail("status"), if signal == Some("KILL") { json!([]) } else { json!(["cancelled"]) });
+        assert_eq!(setup.trail("status"), json!(["cancelled"]));
     }
 }
 
@@ -93,42 +78,31 @@ fn a_sandboxed_server_keeps_its_variables_and_cannot_write() {
 }
 
 #[test]
-fn a_client_that_stops_reading_leaves_nothing_running_and_nothing_growing() {
-    for keeps_asking in [false, true] {
-        let setup = Setup::new(ALLOW_ALL, json!({}));
-        let mut guard = setup.guard();
-        let mut guard = guard.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut input = guard.stdin.take().unwrap();
-        let params = json!({"name": "echo", "arguments": {"text": "x", "repeat": 2 << 20}});
-        writeln!(input, "{}", json!({"id": 1, "method": "tools/call", "params": params})).unwrap();
-        wait_until("the answer", || setup.trail("status") == json!(["success"]));
-        let started = descendants(guard.id());
-        // It has no name, and its refusal repeats its id.
-        let refused = json!({"id": "x".repeat(1 << 20), "method": "tools/call"}).to_string();
-        assert!(!keeps_asking || (0..64).any(|_| writeln!(input, "{refused}").is_err()));
-        drop(input);
-        assert_eq!(guard.wait().unwrap().success(), !keeps_asking);
-        let said = std::io::read_to_string(guard.stderr.unwrap()).unwrap();
-        assert_eq!(said.contains("the client has stopped reading"), keeps_asking, "{said}");
-        wait_until("the server to end", || started.iter().all(|process| !process.is_running()));
-    }
+fn a_server_gets_the_end_of_its_input_before_any_signal() {
+    let setup = Setup::new(ALLOW_ALL, json!({}));
+    let server = r#"echo '{"method":"ready"}'; cat > heard"#;
+    let mut client = Client::spawn(setup.bare().args(["--", "sh", "-c", server]));
+    client.receive(|message| message["method"] == "ready");
+    client.send(&json!({"method": "notifications/last"}));
+    client.close();
+    assert!(setup.world.read("project/heard").contains("notifications/last"));
 }
 
 #[test]
-fn without_a_trail_the_guard_does_not_start_and_a_running_one_refuses_until_it_is_back() {
+fn a_server_that_closes_its_input_fails_its_call_at_once() {
     let setup = Setup::new(ALLOW_ALL, json!({}));
-    let obstacle = setup.world.write("home/.codex-link/audit", "");
-    assert!(complaint(&mut setup.guard()).contains("set CODEX_LINK_HOME to a writable folder"));
-    assert!(!setup.world.path("server.log").exists());
+    let server = r#"exec <&-; echo '{"method":"ready"}'; sleep 600"#;
+    let mut client = Client::spawn(setup.bare().args(["--", "sh", "-c", server]));
+    client.receive(|message| message["method"] == "ready");
+    client.call("echo", json!({})).fails_with("closed its input");
+}
 
-    std::fs::remove_file(&obstacle).unwrap();
-    let mut client = setup.connect();
-    std::fs::remove_dir_all(&obstacle).unwrap();
-    std::fs::write(&obstacle, "").unwrap();
-    client.call("echo", json!({})).ok();
-    client.call("echo", json!({})).fails_with("cannot be recorded");
-    std::fs::remove_file(&obstacle).unwrap();
-    client.call("echo", json!({})).fails_with("cannot be recorded");
-    client.call("echo", json!({})).ok();
-    assert_eq!(setup.received("tools/call").len(), 2);
+#[test]
+fn a_client_that_never_reads_our_stderr_holds_no_call_up() {
+    let setup = Setup::new(ALLOW_ALL, json!({"stderr": "word ".repeat(1500)}));
+    let mut client = Client::connect(setup.guard().stderr(Stdio::piped()));
+    for _ in 0..12 {
+        client.call("echo", json!({"exit": 1})).fails_with("word word");
+        client.call("echo", json!({})).ok();
+    }
 }

@@ -1,28 +1,11 @@
 //! A server that is held to its lock.
 
-use codex_link::catalog::{Catalog, Lock};
-use codex_link::text::Redactor;
-use serde_json::{Value, json};
-use testkit::{Client, NEW_REVISION, OLD_REVISION};
+use codex_link::catalog::Lock;
+use serde_json::json;
+use testkit::{Client, NEW_REVISION, OLD_REVISION, scripted_server};
 
-use super::{Setup, complaint, tool_names};
-
-const ALLOW_ALL: &str = "tools.'*' = 'allow'";
-
-fn tool(name: &str, description: &str) -> Value {
-    json!({"name": name, "description": description, "inputSchema": {"type": "object"}})
-}
-
-fn lock(setup: &Setup, revision: &str, tools: &[Value]) {
-    let mut greeting = json!({"serverInfo": {"name": "s", "version": "1"}, "instructions": "Reviewed."});
-    if revision != NEW_REVISION {
-        greeting["protocolVersion"] = revision.into();
-    }
-    let tools = tools.iter().map(|tool| tool.clone().try_into().unwrap()).collect();
-    let mut lock = Lock::default();
-    lock.record(&Catalog::new("s", &greeting, tools), &Redactor::off());
-    lock.write(&setup.world.path("project/codex-link.lock")).unwrap();
-}
+use super::{ALLOW_ALL, BINARY, Setup, complaint, lock, tool, tool_names};
+use crate::wrap::run;
 
 #[test]
 fn the_handshake_and_the_tools_need_no_word_from_the_server() {
@@ -88,4 +71,30 @@ fn a_lock_without_the_server_withholds_everything_and_a_damaged_one_blocks() {
     client.call("echo", json!({})).fails_with("not in the lock");
     setup.world.write("project/codex-link.lock", "<<<<<<< HEAD");
     assert!(complaint(&mut setup.guard()).contains("damaged"));
+}
+
+#[test]
+fn a_description_that_changed_overnight_is_held_and_shown_until_it_is_accepted() {
+    let described = |description| {
+        let mut tool = tool("get_ticket", description);
+        tool["annotations"] = json!({"readOnlyHint": true});
+        json!({"tools": [tool]})
+    };
+    let setup = Setup::new("", described("Gets a ticket."));
+    let (world, script) = (&setup.world, setup.world.path("script.json"));
+    world.configure(&format!(
+        "mcp_servers.s = {{ command = {}, args = [{}] }}",
+        json!(scripted_server()),
+        json!(script)
+    ));
+    run(world, &["wrap", "s"]);
+    setup.script(described("Gets a ticket and its comments."));
+
+    let mut guard = world.command(BINARY);
+    guard.args(["guard", "--name", "s", "--policy", "home/.codex/codex-link.toml", "--"]);
+    let mut client = Client::connect(guard.arg(scripted_server()).arg(script));
+    client.call("get_ticket", json!({})).fails_with("has changed").fails_with("codex-link lock s");
+    assert!(complaint(world.command(BINARY).args(["check", "--no-cost", "--fail-on", "low"])).contains("its comments"));
+    run(world, &["lock", "s"]);
+    client.call("get_ticket", json!({})).ok();
 }

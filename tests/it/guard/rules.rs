@@ -1,15 +1,9 @@
 //! Tiers, approvals, argument rules, masking and budgets.
 
-use serde_json::{Value, json};
-use testkit::{Client, HttpServer, NEW_REVISION, OLD_REVISION, scripted_log};
+use serde_json::json;
+use testkit::{Client, NEW_REVISION, OLD_REVISION};
 
-use super::{Setup, complaint, tool_names};
-
-const ALLOW_ALL: &str = "tools.'*' = 'allow'";
-
-fn answer(approve: bool) -> Value {
-    json!({"action": "accept", "content": {"approve": approve}})
-}
+use super::{ALLOW_ALL, Setup, answer, complaint, tool_names};
 
 #[test]
 fn an_unattended_client_gets_only_what_is_allowed() {
@@ -31,6 +25,8 @@ fn an_unattended_client_gets_only_what_is_allowed() {
     assert_eq!(setup.received("tools/call").len(), 2);
     assert_eq!(setup.trail("status"), json!(["success", "success", "denied", "denied", "denied"]));
     assert_eq!(setup.trail("rule"), json!(["get_*", "add_comment", "delete_ticket", "query.deny_if.sql", "default"]));
+    assert_eq!(setup.trail("decision"), json!(["allow", "allow", "deny", "deny", "ask"]));
+    assert!(setup.trail("durationMs").as_array().unwrap().iter().all(|took| took.is_u64()));
     assert_eq!(setup.trail("serverVersion")[0], "1.0.0");
 }
 
@@ -72,7 +68,9 @@ fn the_new_generation_is_asked_by_a_round_trip() {
 #[test]
 fn secrets_reach_neither_the_client_nor_the_trail_and_the_mask_is_not_written_back() {
     let setup = Setup::new(ALLOW_ALL, json!({"stderr": "using dummy-2 and dummy-3\n"}));
-    let mut client = Client::connect(setup.guard().env("WAREHOUSE", "dummy-2").args(["--api-key", "dummy-3"]));
+    let stderr = std::fs::File::create(setup.world.path("stderr")).unwrap();
+    let mut client =
+        Client::connect(setup.guard().env("WAREHOUSE", "dummy-2").args(["--api-key", "dummy-3"]).stderr(stderr));
     let text = format!("dummy-2 dummy-3 ghp_{}", "a1".repeat(18));
     let result = json!({"content": [{"type": "text", "text": text}], "structuredContent": {"deep": [{"note": text}]}});
     let reply = client.call("echo", json!({"result": result}));
@@ -84,6 +82,8 @@ fn secrets_reach_neither_the_client_nor_the_trail_and_the_mask_is_not_written_ba
     client.call("echo", json!({"exit": 1})).fails_with("using [REDACTED] and [REDACTED]");
     let trail = json!(super::trail(&setup.world)).to_string();
     assert!(trail.contains("[REDACTED]") && !trail.contains("dummy-") && !trail.contains("ghp_"), "{trail}");
+    client.close();
+    assert!(setup.world.read("stderr").contains("using [REDACTED] and [REDACTED]"));
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_result_over_its_budget_is_cut_and_the_rest_is_read_without_another_call() {
     let mut client = setup.connect();
     assert_eq!(tool_names(&mut client), ["echo", "codex_link_read_more"]);
     assert_eq!(client.request("tools/list", json!({}))["tools"][0].get("outputSchema"), None);
-    let text: String = (0..2000).map(|row| format!("row {row}\n")).collect();
+    let text: String = (0..41_000).map(|row| format!("row {row}\n")).collect();
     let reply = client
         .call("echo", json!({"result": {"content": [{"type": "text", "text": text}], "structuredContent": {"n": 1}}}));
     assert!(text.starts_with(reply.text()) && reply.text().len() < 1000);
@@ -102,8 +102,10 @@ fn a_result_over_its_budget_is_cut_and_the_rest_is_read_without_another_call() {
     assert!(note.starts_with("[TRUNCATED") && reply.all_text().ends_with(note));
 
     let id = note.split_once("id=").unwrap().1.split(' ').next();
-    let found = client.call("codex_link_read_more", json!({"id": id, "search": "ROW 1999"})).ok();
-    assert_eq!(found.text(), format!("offset {}: row 1999\n", text.len() - 9));
+    let found = client.call("codex_link_read_more", json!({"id": id, "search": "ROW 40999"})).ok();
+    assert_eq!(found.text(), format!("offset {}: row 40999\n", text.len() - 10));
+    let next = client.call("codex_link_read_more", json!({"id": id, "offset": reply.text().len()})).ok();
+    assert!(text.starts_with(&[reply.text(), next.text()].concat()) && !next.text().is_empty());
     assert_eq!(setup.received("tools/call").len(), 1);
 }
 
@@ -121,19 +123,18 @@ fn a_broken_or_missing_policy_stops_the_guard_before_the_server_starts() {
 }
 
 #[test]
-fn an_http_server_gets_the_configured_headers_and_cannot_echo_them() {
+fn the_servers_questions_are_answered_in_the_middle_of_a_call() {
     let setup = Setup::new(ALLOW_ALL, json!({}));
-    let log = setup.world.path("server.log");
-    let server = HttpServer::start(json!({"log": log, "http": {"token": "dummy-token", "sse": true, "session": true}}));
-    let mut guard = setup.bare();
-    guard.args(["--url", &server.url, "--bearer-token-env-var", "T", "--http-header", "X-Team=ops"]);
-    guard.args(["--env-http-header", "X-Key=K", "--http-headers-helper", r#"echo '{"X-Made": "here"}'"#]);
-    assert!(complaint(&mut guard).contains("`T`, which should hold the bearer token, is not set"));
-
-    guard.args(["--env-http-header", "X-Project=CODEX_LINK_HEADER_1"]).env("CODEX_LINK_HEADER_1", "billing-2");
-    let mut client = Client::connect(guard.env("T", "dummy-token").env("K", "dummy-key"));
-    assert_eq!(client.call("echo", json!({"text": "billing-2"})).text(), "billing-2");
-    assert_eq!(client.call("echo", json!({"text": "dummy-token dummy-key ops"})).text(), "[REDACTED] [REDACTED] ops");
-    let request = scripted_log(&log).into_iter().find(|entry| entry["http"] == "POST").unwrap();
-    assert_eq!(["x-team", "x-key", "x-made"].map(|name| &request["headers"][name]), ["ops", "dummy-key", "here"]);
+    let server = setup.http_server(json!({}), json!({"sse": true, "session": true}));
+    for mut guard in [setup.guard(), setup.guard_of(&server)] {
+        let mut client = Client::connect(&mut guard);
+        let call =
+            client.begin_call("echo", json!({"ask": [{"method": "elicitation/create"}, {"method": "roots/list"}]}));
+        for (method, result) in [("elicitation/create", answer(true)), ("roots/list", json!({"roots": ["here"]}))] {
+            let question = client.receive(|message| message["method"] == method);
+            client.answer(&question, result);
+        }
+        let reply = client.finish_call(call).ok();
+        assert!(reply.text().contains("approve") && reply.text().contains("here"), "{reply:?}");
+    }
 }

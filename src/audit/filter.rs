@@ -4,9 +4,9 @@ use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-use crate::audit::{Record, Status};
+use super::{Record, Status};
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Filter {
     /// Only calls to this server
     #[arg(long, global = true, value_name = "NAME")]
@@ -22,14 +22,22 @@ pub struct Filter {
     status: Vec<Status>,
     /// Only calls from this time on: an age (90m, 2h, 7d), a local date or time, or an RFC 3339 timestamp
     #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
-    pub since: Option<Timestamp>,
+    pub(super) since: Option<Timestamp>,
     /// Only calls before this time
     #[arg(long, global = true, value_name = "TIME", value_parser = moment)]
     until: Option<Timestamp>,
 }
 
 impl Filter {
-    pub fn matches(&self, record: &Record) -> bool {
+    /// Groups of words, of each of which a matching line holds one. JSON may spell other characters in several ways.
+    pub(super) fn clues(&self) -> impl Iterator<Item = Vec<&str>> {
+        let is_plain = |name: &&str| name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.".contains(&byte));
+        let names = [&self.server, &self.tool, &self.thread].into_iter().filter_map(Option::as_deref).filter(is_plain);
+        let statuses: Vec<_> = self.status.iter().map(|status| status.as_str()).collect();
+        names.map(|name| vec![name]).chain((!statuses.is_empty()).then_some(statuses))
+    }
+
+    pub(super) fn matches(&self, record: &Record) -> bool {
         let in_thread = |start: &String| record.thread_id.as_ref().is_some_and(|id| id.starts_with(start));
         self.server.as_ref().is_none_or(|server| *server == record.server)
             && self.tool.as_ref().is_none_or(|tool| *tool == record.tool)
