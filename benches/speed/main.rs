@@ -12,6 +12,8 @@ mod tokens;
 const SECTIONS: &[(&str, fn())] = &[
     ("serve", serve::turns),
     ("start", serve::start),
+    ("query", serve::query),
+    ("wait", serve::wait),
     ("tools", serve::tools),
     ("changes", serve::changes),
     ("http", serve::http),

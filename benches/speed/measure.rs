@@ -18,18 +18,23 @@ pub fn median(mut times: Vec<Duration>) -> Duration {
     times[times.len() / 2]
 }
 
-/// Prints each contender's median and its ratio to the first one's, after one round to warm up.
-pub fn compare(title: &str, rounds: usize, contenders: &mut [Contender]) -> Vec<Duration> {
-    let mut times = vec![Vec::new(); contenders.len()];
+/// Each contender's median, after one round to warm up. `run` is given the contender's number.
+pub fn medians(rounds: usize, contenders: usize, mut run: impl FnMut(usize) -> Duration) -> Vec<Duration> {
+    let mut times = vec![Vec::new(); contenders];
     for round in 0..=rounds {
-        for turn in 0..contenders.len() {
+        for turn in 0..contenders {
             // Whoever runs next inherits the background work of the one before, so the order varies.
-            let index = (round + if round % 2 == 0 { turn } else { contenders.len() - 1 - turn }) % contenders.len();
-            let took = (contenders[index].1)();
+            let index = (round + if round % 2 == 0 { turn } else { contenders - 1 - turn }) % contenders;
+            let took = run(index);
             times[index].extend((round > 0).then_some(took));
         }
     }
-    let medians: Vec<_> = times.into_iter().map(median).collect();
+    times.into_iter().map(median).collect()
+}
+
+/// Prints each contender's median and its ratio to the first one's.
+pub fn compare(title: &str, rounds: usize, contenders: &mut [Contender]) -> Vec<Duration> {
+    let medians = medians(rounds, contenders.len(), |index| (contenders[index].1)());
     println!("\n{title} (median of {rounds})");
     for ((name, _), took) in contenders.iter().zip(&medians) {
         println!("  {name:<44} {:>10.3} ms {:>7.2}x", took.as_secs_f64() * 1e3, took.div_duration_f64(medians[0]));

@@ -12,11 +12,13 @@ mod serve;
 mod token;
 mod wrap;
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::process::stop_requested;
+use crate::text::printable;
 
 /// The exit status of a command that could not run; 1 is left for "ran, and found something".
 const COULD_NOT_RUN: u8 = 2;
@@ -64,7 +66,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     run(Cli::parse()).unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Not `eprintln!`, which panics when nobody reads.
+        let _ = writeln!(std::io::stderr(), "error: {}", printable(&format!("{error:#}")));
         ExitCode::from(COULD_NOT_RUN)
     })
 }

@@ -14,12 +14,14 @@ use super::secrets::Secrets;
 use super::thread::Lanes;
 use super::{Caller, Failure, Job, JobRequest, Kind, Report, Stage, Status, mirror, run, upkeep};
 use crate::store::{JobRow, Store, StoreError, now};
-use crate::text::{Redactor, excerpt};
+use crate::text::Redactor;
 
 /// Time to come back to a result after a weekend. Those with unapplied isolated work are kept for good.
 pub const RESULT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 /// Running and queued, for each caller. Each may hold a prompt of a megabyte.
 const MAX_JOBS_PER_CALLER: usize = 256;
+/// A few pages.
+const LONG_ANSWER_BYTES: usize = 128 * 1024;
 /// Time for turns to stop in good order when the server is leaving anyway.
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(1);
 
@@ -34,6 +36,8 @@ pub struct Engine {
     /// Each survey of the MCP servers starts a Codex of its own, so they take turns.
     pub(super) surveying: tokio::sync::Mutex<()>,
     running: Mutex<HashMap<String, Arc<Job>>>,
+    /// The long result that was last asked for, which would otherwise be read and parsed again for each page.
+    being_paged: Mutex<Option<Arc<Job>>>,
     pub(super) work_arrived: Notify,
     draining: AtomicBool,
 }
@@ -49,6 +53,7 @@ impl Engine {
             lanes: Lanes::default(),
             surveying: Default::default(),
             running: Mutex::default(),
+            being_paged: Mutex::default(),
             work_arrived: Notify::new(),
             draining: AtomicBool::new(false),
             limits,
@@ -116,17 +121,15 @@ impl Engine {
 
     /// A job of this server, of another on the same state folder, or of one that is gone.
     pub async fn find(self: &Arc<Self>, caller: &Caller, id: &str) -> Result<Arc<Job>, Failure> {
-        if let Some(job) = self.running.lock().get(id).filter(|job| job.owner == caller.name) {
-            return Ok(job.clone());
+        let in_memory = self.running.lock().get(id).cloned().or_else(|| self.being_paged.lock().clone());
+        if let Some(job) = in_memory.filter(|job| job.id == id && job.owner == caller.name) {
+            return Ok(job);
         }
-        mirror::of_stored_job(self, &caller.name, id).await?.ok_or_else(|| {
-            let days = RESULT_LIFETIME.as_secs() / (24 * 60 * 60);
-            let message = format!(
-                "There is no job `{}`. Use the `jobId` of an earlier result or of `listSessions`; results are kept for {days} days.",
-                excerpt(id, 80)
-            );
-            Failure::new(Kind::NotFound, message)
-        })
+        let job = mirror::of_stored_job(self, &caller.name, id).await?.ok_or_else(|| Failure::unknown_job(id))?;
+        if job.stage() == Stage::Ended && job.answer_bytes() > LONG_ANSWER_BYTES {
+            *self.being_paged.lock() = Some(job.clone());
+        }
+        Ok(job)
     }
 
     pub(super) fn save(&self, job: &Job, report: &Report) -> impl Future<Output = Result<(), StoreError>> + use<> {

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Status;
+use super::{RESULT_LIFETIME, Status};
 use crate::codex::CodexError;
 use crate::codex::wire::TurnError;
 use crate::store::StoreError;
+use crate::text::excerpt;
 
 const LOGIN_HINT: &str = "Run `codex login`, or set CODEX_API_KEY for this server.";
 const SANDBOX_HINT: &str = "On Linux it needs user namespaces, which many containers forbid; `codex sandbox -- true` \
@@ -104,6 +105,13 @@ impl Failure {
     pub(super) fn unknown_thread(id: &str) -> Self {
         let advice = "Use the `threadId` of an earlier result, or start a new thread with `codex`.";
         Self::new(Kind::NotFound, format!("Session not found for thread_id: {id}. {advice}"))
+    }
+
+    pub(super) fn unknown_job(id: &str) -> Self {
+        let (id, days) = (excerpt(id, 80), RESULT_LIFETIME.as_secs() / (24 * 60 * 60));
+        let advice =
+            format!("Use the `jobId` of an earlier result or of `listSessions`; results are kept for {days} days.");
+        Self::new(Kind::NotFound, format!("There is no job `{id}`. {advice}"))
     }
 
     pub(super) fn lost_thread(id: &str) -> Self {

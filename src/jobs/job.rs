@@ -95,6 +95,10 @@ impl Job {
         self.view.borrow().stage
     }
 
+    pub(super) fn answer_bytes(&self) -> usize {
+        self.view.borrow().report.content.len()
+    }
+
     pub fn activity(&self) -> Option<String> {
         self.view.borrow().report.activity.clone()
     }

@@ -26,14 +26,27 @@ impl Floor {
         Self { client, thread }
     }
 
-    pub fn new_thread(&mut self) -> Value {
-        let id = self.client.request("thread/start", self.thread.clone())["thread"]["id"].take();
-        self.reply(&id);
+    pub fn new_thread(&mut self, prompt: &str) -> Value {
+        let id = self.open();
+        self.reply(&id, prompt);
         id
     }
 
-    pub fn reply(&mut self, thread_id: &Value) {
-        self.client.request("turn/start", json!({"threadId": thread_id, "input": [{"type": "text", "text": "hi"}]}));
+    pub fn reply(&mut self, thread_id: &Value, prompt: &str) {
+        self.run("turn/start", json!({"threadId": thread_id, "input": [{"type": "text", "text": prompt}]}));
+    }
+
+    pub fn review(&mut self) {
+        let id = self.open();
+        self.run("review/start", json!({"threadId": id, "target": {"type": "uncommittedChanges"}}));
+    }
+
+    fn open(&mut self) -> Value {
+        self.client.request("thread/start", self.thread.clone())["thread"]["id"].take()
+    }
+
+    fn run(&mut self, method: &str, params: Value) {
+        self.client.request(method, params);
         let ended = self.client.receive(|message| message["method"] == "turn/completed");
         assert_eq!(ended["params"]["turn"]["status"], "completed");
         self.client.unread.clear();

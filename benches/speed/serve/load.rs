@@ -6,7 +6,7 @@ use testkit::{Client, HttpServe, Process, Step, World, descendants};
 use super::{command, serve};
 use crate::measure::{compare, time};
 
-const TOKEN: &str = "a-token-for-the-benchmark";
+pub const TOKEN: &str = "a-token-for-the-benchmark";
 
 pub fn http() {
     let world = World::new();

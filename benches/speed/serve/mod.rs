@@ -3,6 +3,7 @@
 
 mod floor;
 mod load;
+mod tools;
 mod turns;
 mod workspace;
 
@@ -12,7 +13,8 @@ use std::time::Duration;
 pub use load::{http, soak};
 use serde_json::Value;
 use testkit::{Client, World};
-pub use turns::{start, tools, turns};
+pub use tools::tools;
+pub use turns::{query, start, turns, wait};
 pub use workspace::changes;
 
 use crate::measure::{BINARY, time};

@@ -7,7 +7,7 @@ use testkit::{Client, Step, World};
 
 use super::floor::Floor;
 use super::{call, command, megabytes, serve, settled};
-use crate::measure::{compare, median, time};
+use crate::measure::{compare, time};
 
 const ROUNDS: usize = 31;
 const PEER: &str = "codex-mcp-server@1.4.10";
@@ -29,7 +29,7 @@ pub fn turns() {
     let (mut floor, mut open_floor) = (Floor::start(&world, true), Floor::start(&world, false));
     let (mut ours, mut open, mut peer) = (serve(&world, &[]), serve(&world, &["--no-deny-read"]), peer(&world));
     let contenders: &mut [crate::measure::Contender] = &mut [
-        ("floor, with the same denial", &mut || settled(|| floor.new_thread())),
+        ("floor, with the same denial", &mut || settled(|| floor.new_thread("hi"))),
         ("codex-link", &mut || call(&mut ours, "codex", hi.clone())),
     ];
     compare("A new thread", ROUNDS, contenders);
@@ -37,7 +37,7 @@ pub fn turns() {
         "A new thread, nothing denied",
         ROUNDS,
         &mut [
-            ("floor", &mut || settled(|| open_floor.new_thread())),
+            ("floor", &mut || settled(|| open_floor.new_thread("hi"))),
             ("codex-link --no-deny-read", &mut || call(&mut open, "codex", hi.clone())),
             ("codex exec", &mut || exec(&world, &[])),
             (PEER, &mut || call(&mut peer, "codex", json!({"prompt": "hi", "model": "scripted"}))),
@@ -47,12 +47,12 @@ pub fn turns() {
         [("A reply", &mut floor, &mut ours), ("A reply, nothing denied", &mut open_floor, &mut open)]
     {
         let (thread_id, again) =
-            (floor.new_thread(), json!({"prompt": "hi", "threadId": client.call("codex", hi.clone())["threadId"]}));
+            (floor.new_thread("hi"), json!({"prompt": "hi", "threadId": client.call("codex", hi.clone())["threadId"]}));
         compare(
             title,
             ROUNDS,
             &mut [
-                ("floor", &mut || settled(|| floor.reply(&thread_id))),
+                ("floor", &mut || settled(|| floor.reply(&thread_id, "hi"))),
                 ("codex-link", &mut || call(client, "codex-reply", again.clone())),
             ],
         );
@@ -111,7 +111,7 @@ pub fn start() {
     );
 }
 
-pub fn tools() {
+pub fn query() {
     let world = World::new();
     world.write("project/a.txt", "a");
     world.commit();
@@ -140,36 +140,10 @@ pub fn tools() {
             sizes[1] as f64 / sizes[0] as f64
         );
     }
+}
 
-    client.call("codex", json!({"prompt": "hi"})).ok();
-    let copies = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 10000)
-        INSERT INTO threads SELECT id || i, owner, codex_home, 'name-' || i, settings, preview, turns, last_job, created_at, used_at - i FROM threads, n";
-    rusqlite::Connection::open(world.path("home/.codex-link/database/state.sqlite"))
-        .unwrap()
-        .execute(copies, [])
-        .unwrap();
-    world.write("project/large.txt", "a line of an ordinary file\n".repeat(35_000));
-    println!("\nEach tool (median of 15)");
-    for (title, tool, arguments, answer) in [
-        ("ping", "ping", json!({}), String::new()),
-        ("listSessions, 10,000 threads stored", "listSessions", json!({}), String::new()),
-        ("mcpStatus", "mcpStatus", json!({}), String::new()),
-        ("codex", "codex", json!({"prompt": "go"}), "ok".into()),
-        ("codex, a 950 KB file", "codex", json!({"prompt": "go", "files": ["large.txt"]}), "ok".into()),
-        ("codex, a 400 KB answer", "codex", json!({"prompt": "go"}), "word ".repeat(80_000)),
-        ("codex, a 4 MB answer", "codex", json!({"prompt": "go"}), "word ".repeat(800_000)),
-        ("search", "search", json!({"query": "go"}), "https://a.example".into()),
-        ("structured", "structured", json!({"prompt": "go", "schema": {"type": "array"}}), "[]".into()),
-        ("review", "review", json!({"mode": "uncommitted"}), String::new()),
-    ] {
-        let run = |_| {
-            world.model.on("go", (!answer.is_empty()).then(|| Step::say(&answer)));
-            world.model.take_requests();
-            call(&mut client, tool, arguments.clone())
-        };
-        println!("  {title:<44} {:>10.3} ms", median((0..15).map(run).collect()).as_secs_f64() * 1e3);
-    }
-
+pub fn wait() {
+    let world = World::new();
     // Both are timed from the moment at which the model answers.
     let after_answer = |client: &mut Client, background: bool| {
         let (answered, when) = std::sync::mpsc::channel();
@@ -187,7 +161,7 @@ pub fn tools() {
         }
         when.recv().unwrap().elapsed()
     };
-    let mut other = serve(&world, &[]);
+    let (mut client, mut other) = (serve(&world, &[]), serve(&world, &[]));
     compare(
         "From the model's answer to the result",
         15,
