@@ -30,6 +30,11 @@ pub enum CodexError {
 }
 
 impl CodexError {
+    /// Whether Codex exited because it could not open its own databases.
+    pub fn is_about_its_databases(&self) -> bool {
+        matches!(self, Self::Exited { stderr, .. } if stderr.contains("state runtime"))
+    }
+
     /// Codex gives nearly every refusal the same code, so its words are all there is to go by.
     pub fn says(&self, words: &str) -> bool {
         matches!(self, Self::Refused { error, .. } if error.message.contains(words))

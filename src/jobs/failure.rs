@@ -154,6 +154,9 @@ impl From<CodexError> for Failure {
             CodexError::TooOld(_) | CodexError::Undecodable { .. } => {
                 Self::new(Kind::CodexUnsupported, error.to_string())
             }
+            _ if error.is_about_its_databases() => {
+                advised(Kind::CodexCrashed, "Make Codex's home writable, with free space, and call again.")
+            }
             CodexError::Exited { .. } | CodexError::Silent { .. } => {
                 advised(Kind::CodexCrashed, "The next call starts Codex again, and a reply continues the thread.")
             }

@@ -125,8 +125,7 @@ impl Host {
         let mut attempts = 1..START_ATTEMPTS;
         let server = loop {
             match AppServer::start(self.command(&launch, &mark)?).await {
-                Err(CodexError::Exited { stderr, .. })
-                    if stderr.contains("state runtime") && attempts.next().is_some() => {}
+                Err(error) if error.is_about_its_databases() && attempts.next().is_some() => {}
                 started => break started?,
             }
         };

@@ -202,7 +202,10 @@ impl Job {
     }
 
     pub(super) fn warn(&self, warning: impl Into<String>) {
-        self.update(|report| report.warnings.push(warning.into()));
+        let warning = warning.into();
+        if !self.view.borrow().report.warnings.contains(&warning) {
+            self.update(|report| report.warnings.push(warning));
+        }
     }
 
     pub(super) fn set_stage(&self, stage: Stage) {

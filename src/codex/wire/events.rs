@@ -43,6 +43,7 @@ by_method! {
         "thread/tokenUsage/updated" => UsageUpdated(UsageNews),
         "thread/settings/updated" => SettingsUpdated(SettingsNews),
         "model/rerouted" => Rerouted(Rerouted),
+        "warning" => Warning(Warning),
         "error" => Error(ErrorNews),
         "serverRequest/resolved" => Withdrawn(Withdrawn),
         "mcpServer/startupStatus/updated" => ServerStartup(ServerStartup),
@@ -102,6 +103,7 @@ wire! { Deserialize:
         pub will_retry: bool,
     }
 
+    pub struct Warning { pub message: String }
     pub struct Plan { pub plan: Vec<PlanStep> }
 
     pub struct PlanStep {

@@ -103,7 +103,8 @@ async fn resume(
             // Unloading on an older Codex archives for a moment, and may have been cut short.
             let _ = server.request(&UnarchiveThread { thread_id: id.clone() }).await;
         } else {
-            return Err(if error.says("no rollout") { Failure::lost_thread(id) } else { error.into() });
+            let is_lost = error.says("no rollout") || error.says(".jsonl is empty");
+            return Err(if is_lost { Failure::lost_thread(id) } else { error.into() });
         }
     }
 }

@@ -128,6 +128,7 @@ impl Turn<'_> {
                         News::Asked(id, question) => pending.extend(self.ask(server, id, *question)),
                         News::Withdrawn(id) => self.settle_first(server, pending, |asked| asked.request_id == id, Decision::Decline("Codex withdrew it")),
                         News::Rerouted(rerouted) => self.note_rerouting(rerouted),
+                        News::Warning(warning) => self.job.warn(warning),
                         News::Fatal(failure) => drop(giving_up.get_or_insert((Instant::now() + VERDICT_WAIT, failure))),
                         News::Ended(TurnStatus::Completed, _) => return Ok(()),
                         News::Ended(_, failure) => return self.job.check_not_stopped().and(Err(failure)),

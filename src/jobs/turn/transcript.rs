@@ -13,6 +13,8 @@ use crate::jobs::{Failure, Kind};
 const KEPT_COMMANDS: usize = 50;
 /// How the output of a command begins when the sandbox itself could not start.
 const SANDBOX_COMPLAINTS: [&str; 2] = ["bwrap: ", "sandbox-exec: "];
+/// They would come with every turn: for a provider's own models, and for a feature that we switch on.
+const ROUTINE_WARNINGS: [&str; 2] = ["Model metadata for", "Under-development features"];
 
 /// What an event means for the job.
 #[derive(Debug)]
@@ -26,6 +28,7 @@ pub(super) enum News {
     Withdrawn(Value),
     /// The provider let another model answer.
     Rerouted(Rerouted),
+    Warning(String),
     Fatal(Failure),
     /// With the failure to report unless it completed.
     Ended(TurnStatus, Failure),
@@ -124,6 +127,10 @@ impl Transcript {
                 news.error.message,
                 news.error.additional_details.unwrap_or_default()
             )),
+            Event::Warning(news) if ROUTINE_WARNINGS.iter().any(|start| news.message.starts_with(start)) => {
+                News::Nothing
+            }
+            Event::Warning(news) => News::Warning(news.message),
             Event::Rerouted(news) => News::Rerouted(news),
             Event::Error(news) => News::Fatal(news.error.into()),
             Event::SettingsUpdated(news) => {

@@ -1,6 +1,7 @@
 //! Failures say what to do, and are never confused with success.
 
 use serde_json::json;
+use testkit::faults::SmallDisk;
 use testkit::{Client, Step, World};
 
 use super::{ask, command, program, reply, require_login, serve};
@@ -160,6 +161,27 @@ fn a_sandbox_that_loses_a_race_is_started_again() {
     world.write("armed", "");
     reply(&mut client, &thread, "heron").ok();
     assert_eq!(world.model.last_request().count("heron"), 1);
+}
+
+#[test]
+fn a_history_that_codex_could_not_save_is_reported_and_spoils_no_session() {
+    let world = World::new();
+    let disk = SmallDisk::over(&world.path("home/.codex"));
+    let connect = || Client::connect(&mut disk.enter(&command(&world, &[])));
+    let (mut client, in_session) = (connect(), json!({"prompt": "hi", "sessionId": "work"}));
+    let earlier = ask(&mut client, "heron").ok();
+    disk.fill(0);
+    assert!(client.call("codex", in_session.clone()).ok().all_text().contains("No space left"));
+    client.close();
+
+    disk.make_room();
+    disk.set_read_only(true);
+    let mut client = connect();
+    ask(&mut client, "hi").fails_with("Make Codex's home writable");
+    disk.set_read_only(false);
+    assert!(client.call("codex", in_session).ok().all_text().contains("no earlier history"));
+    reply(&mut client, &earlier, "again").ok();
+    assert!(world.model.last_request().contains("heron"));
 }
 
 #[test]
