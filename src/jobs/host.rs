@@ -1,7 +1,8 @@
-//! The one warm Codex, which is replaced after a crash, a change of login, or when the config needs more of our environment.
+//! The one warm Codex, which is replaced after a crash, a change of login, many threads, or when the config needs more of our environment.
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -21,6 +22,8 @@ use crate::process::end_marked;
 const START_ATTEMPTS: u32 = 5;
 /// A sound Codex reads its settings in a millisecond. This leaves time to replace it before a client gives up at 60 s.
 const FROZEN_AFTER: Duration = Duration::from_secs(30);
+/// Codex keeps some 13 KB for each thread that it has ever opened.
+const THREADS_PER_CODEX: u32 = 500;
 
 pub(super) struct Host {
     limits: Arc<Limits>,
@@ -48,6 +51,7 @@ pub(super) struct Instance {
     pub launch: Launch,
     /// The value of [`PARENT_VARIABLE`] below it.
     pub mark: String,
+    threads_opened: AtomicU32,
 }
 
 /// A Codex that is fit for one directory's config.
@@ -89,6 +93,12 @@ impl Host {
     /// The next call gets a new Codex, which reads its login afresh, also from a keyring.
     pub(super) fn retire(&self, instance: &Arc<Instance>) {
         self.current.lock().take_if(|current| Arc::ptr_eq(current, instance));
+    }
+
+    pub(super) fn count_opened_thread(&self, instance: &Arc<Instance>) {
+        if instance.threads_opened.fetch_add(1, Ordering::Relaxed) + 1 == THREADS_PER_CODEX {
+            self.retire(instance);
+        }
     }
 
     /// Only Codex can say what its config needs, so the first Codex may be started just to be asked.
@@ -137,7 +147,7 @@ impl Host {
         if let Some(api_key) = launch.api_key.and_then(key_in) {
             server.request(&Login::ApiKey { api_key }).await?;
         }
-        let instance = Arc::new(Instance { server, launch, mark });
+        let instance = Arc::new(Instance { server, launch, mark, threads_opened: AtomicU32::new(0) });
         let mut all = self.all.lock();
         let all = all.as_mut().ok_or_else(Failure::server_stopped)?;
         all.retain(|earlier| earlier.strong_count() > 0);

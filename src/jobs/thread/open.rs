@@ -45,6 +45,7 @@ pub(in crate::jobs) async fn open(
         Err(failure) if failure.is_sandbox_race() => attempt().await?,
         outcome => outcome?,
     };
+    engine.host.count_opened_thread(&instance);
     let mismatch = mismatch(&opened, &setup.options, setup.profile);
     let subscription = subscription.unwrap_or_else(|| server.subscribe(&opened.thread.id));
     let loaded = Loaded {

@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use testkit::{Client, Step, World, wait_until};
 
-use super::{ask, command, serve_capped};
+use super::{ask, command, process_below, reply, serve_capped};
 
 fn stalled_job(world: &World, client: &mut Client) -> Value {
     world.model.on("stall", [Step::Stall("x".into())]);
@@ -72,6 +72,22 @@ fn too_many_open_calls_are_refused_until_some_end() {
     wait_until("a refusal", || client.call("listSessions", json!({})).all_text().contains("4096 calls are open"));
     client.cancel(open[0]);
     wait_until("a free place", || !client.call("listSessions", json!({})).is_error());
+}
+
+#[test]
+fn a_fresh_codex_takes_over_after_many_threads_and_no_turn_notices() {
+    let world = World::new();
+    let mut client = serve_capped(&world, &[]);
+    let (thread, job_id) = (ask(&mut client, "heron").ok(), stalled_job(&world, &mut client));
+    let first = process_below(&client.process(), "app-server");
+    for _ in 0..10 {
+        let calls: Vec<_> = (0..50).map(|_| client.begin_call("query", json!({"prompt": "hi"}))).collect();
+        calls.into_iter().for_each(|call| drop(client.finish_call(call).ok()));
+    }
+    reply(&mut client, &thread, "again").ok();
+    assert!(world.model.last_request().contains("heron") && first.is_running());
+    assert_eq!(client.call("cancel", json!({"jobId": job_id}))["status"], "interrupted");
+    wait_until("the first Codex to end", || !first.is_running());
 }
 
 /// Codex itself would drop some of these requests.
