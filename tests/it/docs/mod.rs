@@ -1,4 +1,7 @@
-//! The manual agrees with `--help`, and its links lead somewhere.
+//! The manual agrees with `--help`, its links lead somewhere, and its examples work.
+
+mod examples;
+mod reader;
 
 use std::fs;
 use std::path::{Path, PathBuf};
