@@ -1,4 +1,4 @@
-//! Watches the files around a writable turn.
+//! Watches the files around a turn that can write.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -18,12 +18,8 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// A read-only turn costs nothing.
-    pub(super) async fn begin(engine: &Engine, job: &Job, thread: &Loaded) -> Option<Self> {
+    pub(super) async fn begin(engine: &Engine, job: &Job, thread: &Loaded) -> Self {
         let (shape, unreadable, since) = (&thread.shape, thread.setup.unreadable.clone(), now());
-        if !shape.sandbox.can_write() {
-            return None;
-        }
         let hidden: Hidden = Arc::new(move |path| unreadable.covers(path));
         let worktree = shape.settings.worktree.as_ref().map(|id| isolation::worktree(engine, &shape.caller, id));
         let (cwd, state) = (shape.cwd.clone(), engine.limits.places.state.clone());
@@ -35,7 +31,7 @@ impl Watch {
         let root = tracker.as_ref().map_or(shape.cwd.as_path(), Tracker::root).to_owned();
         let (id, folder) = (job.id.clone(), root.display().to_string());
         drop(engine.store.run(move |database| database.note_writing(&id, &folder)));
-        Some(Self { tracker, root, since })
+        Self { tracker, root, since }
     }
 
     pub(super) async fn finish(self, engine: &Engine, job: &Job, patches: Vec<PatchedFile>) {
@@ -53,11 +49,6 @@ impl Watch {
         }
         job.update(|report| report.changes = Some(changes));
     }
-}
-
-/// A read-only turn is not watched, but a person may have approved a patch in it.
-pub(super) fn of_approved_patches(job: &Job, patches: &[PatchedFile], cwd: &Path) {
-    job.update(|report| report.changes = (!patches.is_empty()).then(|| reported_by_codex(patches, cwd)));
 }
 
 fn reported_by_codex(patches: &[PatchedFile], root: &Path) -> Changes {

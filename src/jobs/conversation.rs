@@ -1,13 +1,14 @@
 //! The turns of one job: its own, one more on the fallback model, and one to repair a structured answer.
 
 use super::answer::{findings_in, sources_in};
+use super::changes::Watch;
 use super::job::Inbox;
 use super::limits::Sandbox;
 use super::thread::Loaded;
 use super::turn::{Opening, Transcript, Turn};
 use super::{AnswerSchema, Engine, Failure, Job, JobRequest, Kind, Task};
 use crate::codex::Subscription;
-use crate::codex::wire::{Input, PatchedFile, ReviewTarget, RunCommand, SandboxPolicy, StartReview, StartTurn};
+use crate::codex::wire::{Input, ReviewTarget, RunCommand, SandboxPolicy, StartReview, StartTurn};
 use crate::text::excerpt;
 
 /// Of each of a review's commands, and of its output.
@@ -21,6 +22,7 @@ pub(super) struct Conversation<'a> {
     events: &'a mut Subscription,
     inbox: &'a mut Inbox,
     transcript: Transcript,
+    watch: Option<Watch>,
 }
 
 impl<'a> Conversation<'a> {
@@ -31,9 +33,10 @@ impl<'a> Conversation<'a> {
         thread: &'a mut Loaded,
         events: &'a mut Subscription,
         inbox: &'a mut Inbox,
+        watch: Option<Watch>,
     ) -> Self {
         let transcript = Transcript::new(thread.id.clone(), thread.tokens);
-        Self { engine, job, request, thread, events, inbox, transcript }
+        Self { engine, job, request, thread, events, inbox, transcript, watch }
     }
 
     pub async fn review(&mut self, target: ReviewTarget) -> Result<(), Failure> {
@@ -108,9 +111,9 @@ impl<'a> Conversation<'a> {
     }
 
     async fn turn(&mut self, opening: Opening) -> Result<String, Failure> {
-        let Self { engine, job, request, thread, events, inbox, transcript } = self;
+        let Self { engine, job, request, thread, events, inbox, transcript, watch } = self;
         job.check_not_stopped()?;
-        Turn { engine, job, thread, events, inbox, transcript, can_ask: request.can_ask }.run(opening).await?;
+        Turn { engine, job, thread, events, inbox, transcript, watch, can_ask: request.can_ask }.run(opening).await?;
         self.check_sandbox().await?;
         Ok(self.transcript.take_answer())
     }
@@ -130,9 +133,9 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    /// Notes what the turns cost and did, however they ended, and returns the patches that Codex applied.
-    pub fn finish(self) -> Vec<PatchedFile> {
-        let Self { job, mut transcript, inbox, engine, .. } = self;
+    /// Notes what the turns cost and did, however they ended.
+    pub async fn finish(self) {
+        let Self { job, mut transcript, inbox, engine, watch, .. } = self;
         let redactor = engine.redactor();
         for run in &mut transcript.commands {
             for text in [&mut run.command, &mut run.aggregated_output] {
@@ -152,7 +155,9 @@ impl<'a> Conversation<'a> {
                 report.warnings.push("The turn ended before a `steer` message could be added.".to_owned());
             }
         });
-        transcript.applied_patches
+        if let Some(watch) = watch {
+            watch.finish(engine, job, transcript.applied_patches).await;
+        }
     }
 }
 

@@ -149,7 +149,7 @@ impl Engine {
     pub(super) async fn conclude(&self, job: &Job, outcome: Result<(), Failure>) {
         let mut report = job.final_report(outcome);
         if let Err(error) = self.save(job, &report).await {
-            report.warnings.push(format!("This result was not stored, so `wait` cannot return it again. {error}"));
+            report.warnings.push(format!("This result is not stored yet, so `wait` may not return it again. {error}"));
         }
         job.end(report);
         self.running.lock().remove(&job.id);

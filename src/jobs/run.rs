@@ -1,17 +1,16 @@
 //! One job from start to end: wait for its place, open its thread, have the conversation, see what changed.
 
 use std::panic::AssertUnwindSafe;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 
-use super::changes::{self, Watch};
+use super::changes::Watch;
 use super::conversation::{Conversation, fallback_after};
 use super::isolation;
 use super::job::Inbox;
-use super::limits::Unreadable;
 use super::report::ReviewDetails;
 use super::thread::{Loaded, Origin, Plan, load};
 use super::{Engine, Failure, Job, JobRequest, Kind, Stage, Task, ThreadChoice, attachments, blocking};
@@ -121,25 +120,21 @@ impl Run<'_> {
         let model = plan.settings.model.get_or_insert_with(|| thread.model.clone()).clone();
         plan.settings.effort = plan.settings.effort.take().or_else(|| thread.effort.clone());
 
-        let (cwd, unreadable) = (thread.shape.cwd.clone(), thread.setup.unreadable.clone());
-        let input = self.compose_input(&plan.cwd, cwd.clone(), unreadable).await?;
-        let watch = Watch::begin(self.engine, self.job, thread).await;
+        let input = self.compose_input(&plan.cwd, thread).await?;
+        let watch =
+            if plan.sandbox.can_write() { Some(Watch::begin(self.engine, self.job, thread).await) } else { None };
         self.job.check_not_stopped()?;
         self.record_thread(plan, thread).await?;
         self.has_thread = true;
         self.announce(thread, &model);
 
         let (engine, job, request) = (&**self.engine, self.job, self.request);
-        let mut conversation = Conversation::new(engine, job, request, thread, &mut events, &mut self.inbox);
+        let mut conversation = Conversation::new(engine, job, request, thread, &mut events, &mut self.inbox, watch);
         let outcome = match review {
             Some(target) => conversation.review(target).await,
             None => conversation.converse(input, model, plan.settings.effort.clone()).await,
         };
-        let patches = conversation.finish();
-        match watch {
-            Some(watch) => watch.finish(self.engine, self.job, patches).await,
-            None => changes::of_approved_patches(self.job, &patches, &cwd),
-        }
+        conversation.finish().await;
         thread.used_at = std::time::Instant::now();
         if outcome.as_ref().is_err_and(|failure| matches!(failure.kind, Kind::Unauthorized | Kind::CodexCrashed)) {
             self.engine.host.retire(&thread.instance);
@@ -164,12 +159,8 @@ impl Run<'_> {
         drop(self.engine.save(self.job, &self.job.report()));
     }
 
-    async fn compose_input(
-        &self,
-        origin: &Path,
-        cwd: PathBuf,
-        unreadable: Arc<Unreadable>,
-    ) -> Result<Vec<Input>, Failure> {
+    async fn compose_input(&self, origin: &Path, thread: &Loaded) -> Result<Vec<Input>, Failure> {
+        let (cwd, unreadable) = (thread.shape.cwd.clone(), thread.setup.unreadable.clone());
         // In an isolated thread, a path in the real tree means its twin in the worktree.
         let relative =
             |file: &String| Path::new(file).strip_prefix(origin).ok().and_then(Path::to_str).unwrap_or(file).to_owned();

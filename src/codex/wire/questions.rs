@@ -16,6 +16,10 @@ by_method! {
 }
 
 impl Question {
+    pub fn grants_access(&self) -> bool {
+        matches!(self, Self::Command(_) | Self::Patch(_) | Self::Permissions(_))
+    }
+
     /// The answer that grants nothing and lets the turn go on.
     pub fn refusal(&self) -> Value {
         match self {

@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until, timeout_at};
 pub(super) use transcript::Transcript;
 
 use self::transcript::News;
+use super::changes::Watch;
 use super::job::{Inbox, Steer};
 use super::thread::Loaded;
 use super::{Decision, Engine, Failure, Job, Kind};
@@ -40,6 +41,8 @@ pub(super) struct Turn<'a> {
     pub events: &'a mut Subscription,
     pub inbox: &'a mut Inbox,
     pub transcript: &'a mut Transcript,
+    /// `None` while nothing can write, so that a read-only turn costs nothing.
+    pub watch: &'a mut Option<Watch>,
     pub can_ask: bool,
 }
 
@@ -134,7 +137,7 @@ impl Turn<'_> {
                         News::Ended(_, failure) => return self.job.check_not_stopped().and(Err(failure)),
                     }
                 }
-                Some((id, decision)) = self.inbox.decisions.recv() => self.settle_first(server, pending, |asked| asked.approval.id == id, decision),
+                Some((id, decision)) = self.inbox.decisions.recv() => self.pass_on(server, pending, &id, decision).await,
                 Some(steer) = self.inbox.steering.recv(), if is_running => self.steer(server, steer).await,
                 reason = self.job.stopped(), if !is_stopping => {
                     (is_stopping, giving_up) = (true, Some((Instant::now() + INTERRUPT_WAIT, reason)));
@@ -170,6 +173,18 @@ impl Turn<'_> {
         self.job.set_activity(&format!("Waiting for approval: {}", asked.approval.summary));
         self.job.change_approvals(|approvals| approvals.push(asked.approval.clone()));
         Some(asked)
+    }
+
+    /// What a person allows can write, even in a read-only thread.
+    async fn pass_on(&mut self, server: &AppServer, pending: &mut Vec<Pending>, id: &str, decision: Decision) {
+        let Some(at) = pending.iter().position(|asked| asked.approval.id == id) else { return };
+        let asked = pending.remove(at);
+        if matches!(decision, Decision::Accept(_)) && asked.question.grants_access() && self.watch.is_none() {
+            *self.watch = Some(Watch::begin(self.engine, self.job, self.thread).await);
+        }
+        // Looking at the files takes a while, and a job that was stopped meanwhile must start nothing.
+        let is_stopped = self.job.check_not_stopped().is_err();
+        self.settle(server, asked, if is_stopped { Decision::Decline("the job was stopped first") } else { decision });
     }
 
     fn settle_first(

@@ -50,6 +50,7 @@ fn shown(forms: &[Value]) -> &str {
 fn a_plain_accept_allows_once_and_anything_else_declines() {
     for revision in [OLD_REVISION, NEW_REVISION] {
         let world = World::new();
+        world.commit();
         let mut client = asking_client(&world, revision, &[]);
         for (answer, runs) in [
             (json!({"action": "decline"}), false),
@@ -67,6 +68,7 @@ fn a_plain_accept_allows_once_and_anything_else_declines() {
                 (runs, runs),
                 "{answer}"
             );
+            assert_eq!(result["changes"]["files"][0]["path"] == "approved", runs);
         }
     }
 }
