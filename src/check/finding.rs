@@ -28,7 +28,7 @@ impl fmt::Display for Severity {
     }
 }
 
-/// A kind of finding. Each family lists its own in a `RULES` constant, from which the docs are made.
+/// A kind of finding. Each family declares its own with [`rules!`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Rule {
     /// `family/name`. Users script against it, so it never changes.
@@ -37,11 +37,18 @@ pub struct Rule {
     pub summary: &'static str,
 }
 
-impl Rule {
-    pub const fn new(id: &'static str, summary: &'static str) -> Self {
-        Self { id, summary }
-    }
+/// Declares a constant for each rule, and `RULES`, from which the docs are made.
+macro_rules! rules {
+    ($($name:ident = $id:literal: $summary:literal,)*) => {
+        $(pub(super) const $name: $crate::check::finding::Rule =
+            $crate::check::finding::Rule { id: $id, summary: $summary };)*
 
+        pub const RULES: &[$crate::check::finding::Rule] = &[$($name),*];
+    };
+}
+pub(super) use rules;
+
+impl Rule {
     /// A finding of this rule, about nothing in particular until [`Finding::server`] says what.
     pub fn finding(&self, severity: Severity, message: impl Into<String>) -> Finding {
         Finding {
@@ -57,6 +64,18 @@ impl Rule {
             accept: None,
             policy_file: None,
         }
+    }
+
+    pub fn high(&self, message: impl Into<String>) -> Finding {
+        self.finding(Severity::High, message)
+    }
+
+    pub fn medium(&self, message: impl Into<String>) -> Finding {
+        self.finding(Severity::Medium, message)
+    }
+
+    pub fn low(&self, message: impl Into<String>) -> Finding {
+        self.finding(Severity::Low, message)
     }
 }
 

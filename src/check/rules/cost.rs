@@ -4,20 +4,17 @@ use std::cmp::Reverse;
 
 use super::place::toml_array;
 use crate::check::cost::{Cost, LINE_CHARS};
-use crate::check::finding::{Finding, Rule, Severity};
+use crate::check::finding::{Finding, Severity, rules};
 use crate::check::view::{Exposure, View};
 use crate::text::{Redactor, excerpt};
 
-const HEAVY: Rule = Rule::new("cost/heavy", "A server takes many tokens, and a tool filter would save about half");
-const NOT_DEFERRED: Rule = Rule::new("cost/not-deferred", "`omit_tools_from` puts a server's tools in every request");
-const REPEATED: Rule =
-    Rule::new("cost/repeated-instructions", "Code mode repeats a server's instructions for each tool");
-const FIRST_LINE: Rule = Rule::new(
-    "cost/first-line",
-    "The first line of the instructions, which is all that the model sees at first, does not stand alone",
-);
-
-pub const RULES: &[Rule] = &[HEAVY, NOT_DEFERRED, REPEATED, FIRST_LINE];
+rules! {
+    HEAVY = "cost/heavy": "A server takes many tokens, and a tool filter would save about half",
+    NOT_DEFERRED = "cost/not-deferred": "`omit_tools_from` puts a server's tools in every request",
+    REPEATED = "cost/repeated-instructions": "Code mode repeats a server's instructions for each tool",
+    FIRST_LINE = "cost/first-line":
+        "The first line of the instructions, which is all that the model sees at first, does not stand alone",
+}
 
 /// Smaller savings are not worth a reader's time.
 const WORTH_SAVING: usize = 200;
@@ -99,10 +96,8 @@ fn first_line(view: &View, redactor: &Redactor) -> Option<Finding> {
     } else {
         return None;
     };
-    let finding = FIRST_LINE.finding(
-        Severity::Low,
-        format!("until it looks, the model sees only the first line of the instructions, which {why}"),
-    );
+    let finding =
+        FIRST_LINE.low(format!("until it looks, the model sees only the first line of the instructions, which {why}"));
     let finding = finding
         .evidence(excerpt(&redactor.mask(line), LINE_CHARS))
         .hint("the server's author should open with one sentence on when to use it");

@@ -6,19 +6,19 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
-use super::quote::quote;
+use super::quote::{quote, shell_word};
 use crate::catalog::{Catalog, Drift, Lock};
-use crate::check::finding::{Finding, Rule, Severity};
+use crate::check::finding::{Finding, rules};
 use crate::text::{Redactor, printable};
 
-const ADDED: Rule = Rule::new("drift/added", "A tool that is not in the lock");
-const CHANGED: Rule = Rule::new("drift/changed", "A tool whose definition differs from the lock");
-const INSTRUCTIONS: Rule = Rule::new("drift/instructions", "Server instructions that differ from the lock");
-const REMOVED: Rule = Rule::new("drift/removed", "A tool in the lock that the server no longer offers");
-const VERSION: Rule = Rule::new("drift/version", "A server version that differs from the lock");
-const UNLOCKED: Rule = Rule::new("drift/unlocked", "A server that is missing from an existing lock");
-
-pub const RULES: &[Rule] = &[ADDED, CHANGED, INSTRUCTIONS, REMOVED, VERSION, UNLOCKED];
+rules! {
+    ADDED = "drift/added": "A tool that is not in the lock",
+    CHANGED = "drift/changed": "A tool whose definition differs from the lock",
+    INSTRUCTIONS = "drift/instructions": "Server instructions that differ from the lock",
+    REMOVED = "drift/removed": "A tool in the lock that the server no longer offers",
+    VERSION = "drift/version": "A server version that differs from the lock",
+    UNLOCKED = "drift/unlocked": "A server that is missing from an existing lock",
+}
 
 /// Unchanged words that are shown on each side of a change.
 const CONTEXT_WORDS: usize = 6;
@@ -30,7 +30,7 @@ pub fn review(catalog: &Catalog, lock: &Lock, redactor: &Redactor) -> Vec<Findin
     // A saved tool list without its handshake says nothing of the version or the instructions.
     let has_handshake = catalog.server_info.is_some() || catalog.capabilities.is_some();
     let findings: Vec<_> = match lock.server(&catalog.name) {
-        None if has_handshake => vec![UNLOCKED.finding(Severity::Low, "the lock does not hold this server")],
+        None if has_handshake => vec![UNLOCKED.low("the lock does not hold this server")],
         None => Vec::new(),
         Some(locked) => (locked.drift(catalog).into_iter())
             .filter(|drift| {
@@ -43,36 +43,25 @@ pub fn review(catalog: &Catalog, lock: &Lock, redactor: &Redactor) -> Vec<Findin
     findings.into_iter().map(|finding| finding.server(&catalog.name).hint(&hint)).collect()
 }
 
-fn shell_word(name: &str) -> String {
-    shlex::try_quote(name).unwrap_or_default().into_owned()
-}
-
 fn finding(drift: Drift, redactor: &Redactor) -> Finding {
     match drift {
         Drift::Added(tool) => ADDED
-            .finding(Severity::High, "the tool is new since the server was locked")
+            .high("the tool is new since the server was locked")
             .tool(tool.name())
             .evidence(quote(tool.description(), redactor)),
-        Drift::Removed(tool) => {
-            REMOVED.finding(Severity::Medium, "the server no longer offers this tool").tool(tool.name())
-        }
+        Drift::Removed(tool) => REMOVED.medium("the server no longer offers this tool").tool(tool.name()),
         Drift::Changed { locked, live } => {
             let mut lines = Vec::new();
             differences(locked.definition(), live.masked(redactor).definition(), "", &mut lines);
-            CHANGED
-                .finding(Severity::High, "the definition changed since it was locked")
-                .tool(live.name())
-                .evidence(shown(&lines))
+            CHANGED.high("the definition changed since it was locked").tool(live.name()).evidence(shown(&lines))
         }
         Drift::Instructions { locked, live } => {
             let lines = Vec::from_iter(word_diff(locked, &redactor.mask(live)));
-            INSTRUCTIONS
-                .finding(Severity::High, "the server's instructions changed since they were locked")
-                .evidence(shown(&lines))
+            INSTRUCTIONS.high("the server's instructions changed since they were locked").evidence(shown(&lines))
         }
         Drift::Version { locked, live } => {
             let [locked, live] = [locked, live].map(|version| quote(version.unwrap_or("none"), redactor));
-            VERSION.finding(Severity::Low, format!("the server's version changed from {locked} to {live}"))
+            VERSION.low(format!("the server's version changed from {locked} to {live}"))
         }
     }
 }

@@ -3,14 +3,14 @@
 use super::config::UNMATCHED_POLICY;
 use super::place::{about, at_key};
 use super::start::{GUARD, SANDBOX, SLOW};
-use crate::check::finding::{Finding, Severity};
+use crate::check::finding::Finding;
 use crate::check::probe::{Guarding, Probe};
 use crate::codex::config::Server;
 
 pub fn unstartable(server: &Server, why: &anyhow::Error) -> Finding {
     let why = format!("{why:#}");
     let (first, rest) = why.split_once('\n').unwrap_or((&why, ""));
-    let finding = GUARD.finding(Severity::High, format!("the guard in front of this server cannot start: {first}"));
+    let finding = GUARD.high(format!("the guard in front of this server cannot start: {first}"));
     let finding = Finding { evidence: (!rest.is_empty()).then(|| rest.to_owned()), ..finding };
     about(server, "", finding.hint("correct that, or take the guard away with `codex-link unwrap`"))
 }
@@ -22,7 +22,7 @@ pub fn adapt(findings: &mut Vec<Finding>, server: &Server, guarding: &Guarding, 
         (finding.source, finding.replacement) = (server.entry.as_ref().map(at_key), None);
     }
     for (line, typo) in probe.outcome.iter().flat_map(|catalog| guarding.typos(catalog)) {
-        let finding = UNMATCHED_POLICY.finding(Severity::Medium, typo).server(&server.name);
+        let finding = UNMATCHED_POLICY.medium(typo).server(&server.name);
         findings.push(finding.hint(format!("correct {}:{line}", guarding.policy_file.display())));
     }
     if guarding.is_sandboxed() && probe.outcome.is_err() {
@@ -31,7 +31,7 @@ pub fn adapt(findings: &mut Vec<Finding>, server: &Server, guarding: &Guarding, 
              `network = true` or `sandbox = \"workspace-write\"`, or remove `sandbox`",
             guarding.policy_file.display()
         );
-        let finding = SANDBOX.finding(Severity::High, "the server does not work inside Codex's sandbox");
+        let finding = SANDBOX.high("the server does not work inside Codex's sandbox");
         findings.push(about(server, "", finding.hint(hint)));
     }
 }

@@ -1,4 +1,4 @@
-//! A server's text, made fit to stand in a finding.
+//! Others' text, made fit to stand in a finding.
 
 use crate::text::{Redactor, excerpt, printable};
 
@@ -9,4 +9,9 @@ const MAX_QUOTE_CHARACTERS: usize = 300;
 pub fn quote(text: &str, redactor: &Redactor) -> String {
     let line = excerpt(&redactor.mask(text), MAX_QUOTE_CHARACTERS);
     excerpt(&printable(&line), MAX_QUOTE_CHARACTERS)
+}
+
+/// `text` as one word of a command that a hint suggests.
+pub fn shell_word(text: &str) -> String {
+    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

@@ -1,18 +1,15 @@
 //! `schema/`: tools that Codex drops, renames or simplifies on their way to the model, without a word.
 
-use crate::check::finding::{Finding, Rule, Severity};
+use crate::check::finding::{Finding, Severity, rules};
 use crate::check::view::{Flaw, HASH_SUFFIX, Shortening, ToolView, View};
 
-const DROPPED: Rule = Rule::new("schema/dropped", "Codex drops a tool whose schema it cannot read");
-const SHORTENED: Rule = Rule::new(
-    "schema/descriptions-stripped",
-    "A schema is over Codex's size limit, and loses its descriptions or more",
-);
-const UNTYPED: Rule =
-    Rule::new("schema/untyped-parameter", "A parameter has no type that Codex knows, and loses its description");
-const RENAMED: Rule = Rule::new("schema/renamed", "The model sees a tool or a server under another name");
-
-pub const RULES: &[Rule] = &[DROPPED, SHORTENED, UNTYPED, RENAMED];
+rules! {
+    DROPPED = "schema/dropped": "Codex drops a tool whose schema it cannot read",
+    SHORTENED = "schema/descriptions-stripped":
+        "A schema is over Codex's size limit, and loses its descriptions or more",
+    UNTYPED = "schema/untyped-parameter": "A parameter has no type that Codex knows, and loses its description",
+    RENAMED = "schema/renamed": "The model sees a tool or a server under another name",
+}
 
 pub fn review(view: &View) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -28,8 +25,7 @@ pub fn review(view: &View) -> Vec<Finding> {
     }
     for tool in &view.tools {
         let untyped = tool.schema.blanked.iter().map(|path| {
-            let finding = UNTYPED
-                .finding(Severity::Low, format!("`{path}` reaches the model as `{{}}`, without its description"));
+            let finding = UNTYPED.low(format!("`{path}` reaches the model as `{{}}`, without its description"));
             finding.hint("the server's author should give it a `type`")
         });
         findings.extend(
@@ -42,7 +38,7 @@ pub fn review(view: &View) -> Vec<Finding> {
     }
     if let Some(stem) = view.namespace.strip_suffix(HASH_SUFFIX) {
         let message = format!("another server's name also becomes `{stem}`, so Codex adds a hash to both");
-        findings.push(RENAMED.finding(Severity::Medium, message).hint("rename one of the two"));
+        findings.push(RENAMED.medium(message).hint("rename one of the two"));
     }
     findings.into_iter().map(|finding| finding.server(view.server)).collect()
 }
@@ -58,18 +54,15 @@ fn shortened(tool: &ToolView) -> Option<Finding> {
     let message = format!("`inputSchema` has {bytes} bytes, so Codex removes every parameter's description{more}");
     let hint =
         format!("to keep it whole, set `tool_input_schema_max_bytes = {}` on the server", bytes.next_multiple_of(1000));
-    Some(SHORTENED.finding(Severity::Medium, message).hint(hint))
+    Some(SHORTENED.medium(message).hint(hint))
 }
 
 fn renamed(tool: &ToolView) -> Option<Finding> {
     let finding = match tool.name.strip_suffix(HASH_SUFFIX) {
-        Some(stem) => RENAMED.finding(
-            Severity::Medium,
-            format!("the name clashes or is too long, so the model sees `{stem}_` and a hash"),
-        ),
-        None if tool.name != tool.tool.name() => {
-            RENAMED.finding(Severity::Low, format!("the model sees this tool as `{}`", tool.name))
+        Some(stem) => {
+            RENAMED.medium(format!("the name clashes or is too long, so the model sees `{stem}_` and a hash"))
         }
+        None if tool.name != tool.tool.name() => RENAMED.low(format!("the model sees this tool as `{}`", tool.name)),
         None => return None,
     };
     Some(finding.hint("prompts and hooks need the new name; `enabled_tools` and `tools` need the original"))

@@ -45,8 +45,7 @@ pub fn file_advice(config: &Config) -> Vec<Finding> {
     for (table, servers) in config.misplaced() {
         for (name, entry) in servers.entries() {
             let message = format!("Codex ignores `[{table}.{name}]`: its servers are under `mcp_servers`");
-            let finding =
-                MISPLACED.finding(Severity::High, message).server(name).hint(format!("write `[mcp_servers.{name}]`"));
+            let finding = MISPLACED.high(message).server(name).hint(format!("write `[mcp_servers.{name}]`"));
             let before = entry.file.shown()[..entry.key_span.start].ends_with(&format!("{table}."));
             findings.push(match before {
                 true => finding
@@ -65,7 +64,7 @@ pub fn file_advice(config: &Config) -> Vec<Finding> {
         );
         findings.extend(servers.entries().map(|(name, entry)| {
             let message = "the project is not trusted, so Codex skips this entry; it was not started";
-            UNTRUSTED.finding(Severity::Medium, message).server(name).source(at_key(entry)).hint(&hint)
+            UNTRUSTED.medium(message).server(name).source(at_key(entry)).hint(&hint)
         }));
     }
     findings
@@ -74,7 +73,7 @@ pub fn file_advice(config: &Config) -> Vec<Finding> {
 pub fn entry_advice(server: &Server, config: &Config) -> Vec<Finding> {
     let mut findings = literal_secrets(server, config);
     if let Standing::Forbidden(reason) = &server.standing {
-        let finding = FORBIDDEN.finding(Severity::Medium, format!("Codex disables this server: {reason}"));
+        let finding = FORBIDDEN.medium(format!("Codex disables this server: {reason}"));
         findings.push(finding.hint("ask your administrator to allow it, under this name and with this command or URL"));
     }
     if server.standing == Standing::Enabled {
@@ -96,7 +95,7 @@ pub fn entry_advice(server: &Server, config: &Config) -> Vec<Finding> {
 fn invalid_name(server: &Server) -> Option<Finding> {
     let is_invalid = |letter: char| !letter.is_ascii_alphanumeric() && !"_:@/.-".contains(letter);
     let message = "Codex loads this entry but never starts it: a name may hold only ASCII letters, digits and `_:@/.-`";
-    let finding = INVALID_NAME.finding(Severity::High, message).hint("rename the server");
+    let finding = INVALID_NAME.high(message).hint("rename the server");
     let corrected = toml_edit::Key::new(server.name.replace(is_invalid, "_")).to_string();
     (server.name.is_empty() || server.name.contains(is_invalid)).then(|| finding.replacement(corrected))
 }
@@ -110,7 +109,7 @@ fn not_local(server: &Server) -> Option<Finding> {
         return None;
     };
     let message = format!("`{key}` needs a remote environment, so Codex does not start this server here");
-    Some(about(server, key, NOT_LOCAL.finding(Severity::High, message).hint(hint)))
+    Some(about(server, key, NOT_LOCAL.high(message).hint(hint)))
 }
 
 fn program(server: &Server) -> &str {
@@ -123,7 +122,7 @@ fn removed_command(server: &Server) -> Option<Finding> {
     let runs_codex = program(server) == "codex" || arguments.iter().any(|word| word.starts_with("@openai/codex"));
     let serves =
         arguments.iter().any(|word| word == "mcp-server") || arguments.last().is_some_and(|word| word == "mcp");
-    let finding = REMOVED_COMMAND.finding(Severity::High, "current Codex has no `codex mcp-server`");
+    let finding = REMOVED_COMMAND.high("current Codex has no `codex mcp-server`");
     let hint = format!("codex-link offers the same tools:\n{}", command_lines(&["codex-link", "serve"]));
     (runs_codex && serves).then(|| about(server, "args", finding.hint(hint)))
 }
@@ -151,7 +150,7 @@ fn unpinned(server: &Server) -> Option<Finding> {
         spec.split_once("==").or(spec.rsplit_once('@').filter(|(name, _)| !name.is_empty())).unwrap_or((spec, ""));
     let is_pinned = version.starts_with(|first: char| first.is_ascii_digit()) && version.contains('.');
     let message = format!("`{runner}` runs whichever `{name}` is newest, so its tools can change without review");
-    let finding = UNPINNED.finding(Severity::Low, message).source(at_value(package));
+    let finding = UNPINNED.low(message).source(at_value(package));
     (!is_pinned && !spec.starts_with(['.', '/']) && !spec.contains(':'))
         .then(|| finding.hint(format!("name a version: `{name}@VERSION`")))
 }
@@ -163,10 +162,10 @@ fn unset_variables(server: &Server) -> impl Iterator<Item = Finding> {
     names.filter(|name| !server.settings.env.contains_key(*name) && std::env::var_os(name).is_none()).map(|name| {
         let finding = match is_variable_name(name) {
             true => UNSET_VARIABLE
-                .finding(Severity::Low, format!("`{name}` is not set, and Codex starts the server without it"))
+                .low(format!("`{name}` is not set, and Codex starts the server without it"))
                 .hint(format!("export `{name}` in the shell that starts Codex")),
             false => UNSET_VARIABLE
-                .finding(Severity::Medium, "an item of `env_vars` is not a variable's name, so Codex ignores it")
+                .medium("an item of `env_vars` is not a variable's name, so Codex ignores it")
                 .hint("list names only; a value goes in `env`"),
         };
         about(server, "env_vars", finding)
@@ -176,8 +175,7 @@ fn unset_variables(server: &Server) -> impl Iterator<Item = Finding> {
 fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
     const TOOL_KEYS: [&str; 2] = ["approval_mode", "output_token_limit"];
     let unknown = |key: &str, node: &Node, meant: Option<&str>| {
-        let finding =
-            UNKNOWN_KEY.finding(Severity::Medium, format!("Codex ignores the key `{key}`")).source(at_key(node));
+        let finding = UNKNOWN_KEY.medium(format!("Codex ignores the key `{key}`")).source(at_key(node));
         match (key, meant) {
             ("type" | "transport", _) => Finding { severity: Severity::Low, ..finding }
                 .hint("remove it: `command` or `url` selects the transport"),
@@ -206,7 +204,7 @@ fn swallowed_backslash(node: &Node) -> Option<Finding> {
     let inside = text.strip_prefix('"')?.strip_suffix('"')?;
     let is_path = inside.get(1..3) == Some(r":\") || inside.starts_with(r".\");
     let message = "in double quotes `\\n` and `\\t` are a newline and a tab, and Codex passes them on as such";
-    let finding = BACKSLASH.finding(Severity::High, message).source(at_value(node)).hint("use single quotes");
+    let finding = BACKSLASH.high(message).source(at_value(node)).hint("use single quotes");
     (is_path && value.contains(char::is_control))
         .then(|| finding.replacement(format!("'{}'", inside.replace(r"\\", r"\"))))
 }
@@ -221,7 +219,7 @@ fn unexpanded(server: &Server, key: &str, name: &str, node: &Node) -> Option<Fin
     let text = text.trim_matches(['"', '\'']);
     let literal = |what: &str| {
         UNEXPANDED
-            .finding(Severity::Medium, format!("Codex expands nothing: the server gets `{what}` as literal text"))
+            .medium(format!("Codex expands nothing: the server gets `{what}` as literal text"))
             .source(at_value(node))
     };
     if let Some(path) = with_home(text) {
@@ -263,12 +261,7 @@ fn literal_secrets(server: &Server, config: &Config) -> Vec<Finding> {
                 _ => "remove it from the file, and keep it in a variable".to_owned(),
             };
             let message = format!("`{}` holds a credential in plain text", secret.path[2..].join("."));
-            findings.push(
-                LITERAL_SECRET
-                    .finding(Severity::Medium, message)
-                    .source(at(&layer.root, secret.span.clone()))
-                    .hint(hint),
-            );
+            findings.push(LITERAL_SECRET.medium(message).source(at(&layer.root, secret.span.clone())).hint(hint));
         }
     }
     findings.dedup();

@@ -4,7 +4,7 @@ use serde_json::Value;
 use serde_path_to_error::Segment;
 
 use super::{BACKSLASH, MIXED_TRANSPORT, NO_TRANSPORT, REFUSED_KEY, SYNTAX, UNREADABLE, WRONG_TYPE};
-use crate::check::finding::{Finding, Rule, Severity};
+use crate::check::finding::{Finding, Rule};
 use crate::check::rules::place::{at, at_key, at_pair, at_value, command_lines, toml_array, toml_string, written};
 use crate::codex::config::{Config, Damage, DamageKind, Data, HTTP_KEYS, Node, SHARED_KEYS, STDIO_KEYS, Settings};
 use crate::text::nearest;
@@ -36,7 +36,7 @@ pub fn fatal_mistakes(config: &Config) -> Vec<Finding> {
 }
 
 fn fatal(rule: Rule, what: impl AsRef<str>) -> Finding {
-    rule.finding(Severity::High, format!("{}; Codex refuses to start", what.as_ref()))
+    rule.high(format!("{}; Codex refuses to start", what.as_ref()))
 }
 
 fn damaged(root: &Node, damage: &Damage) -> Finding {

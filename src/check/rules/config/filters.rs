@@ -2,7 +2,7 @@
 
 use super::{ALL_HIDDEN, UNMATCHED_FILTER};
 use crate::catalog::{Catalog, Tool};
-use crate::check::finding::{Finding, Severity};
+use crate::check::finding::Finding;
 use crate::check::rules::place::{about, at_key, at_value, toml_string};
 use crate::codex::config::{Node, Server};
 use crate::policy::PAGER_TOOL;
@@ -21,7 +21,7 @@ pub fn filter_mistakes(server: &Server, catalog: &Catalog, is_whole: bool, is_hi
     let mut findings = Vec::new();
     for (key, name, source) in named.filter(|(_, name, _)| catalog.tool(name).is_none() && *name != PAGER_TOOL) {
         let message = format!("`{key}` names `{name}`, but the server has no such tool, so Codex ignores it");
-        let finding = UNMATCHED_FILTER.finding(Severity::Medium, message).source(source);
+        let finding = UNMATCHED_FILTER.medium(message).source(source);
         findings.push(match nearest(name, names()) {
             _ if name.contains(['*', '?']) => finding.hint("Codex takes exact names, not patterns"),
             Some(meant) => finding
@@ -35,8 +35,7 @@ pub fn filter_mistakes(server: &Server, catalog: &Catalog, is_whole: bool, is_hi
     if let Some(key) =
         is_filtered.then_some(filter).or(is_hidden.then_some("omit_tools_from")).filter(|_| !catalog.tools.is_empty())
     {
-        let finding = ALL_HIDDEN
-            .finding(Severity::High, format!("the server works, but `{key}` hides all of its tools from this model"));
+        let finding = ALL_HIDDEN.high(format!("the server works, but `{key}` hides all of its tools from this model"));
         findings.push(about(
             server,
             key,

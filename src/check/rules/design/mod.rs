@@ -11,34 +11,22 @@ use serde_json::Value;
 
 use super::poison::{is_among, is_ideograph, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
-use crate::check::finding::{Finding, Rule, Severity};
+use crate::check::finding::{Finding, Severity, rules};
 use crate::text::excerpt;
 
-const OVERLAP: Rule = Rule::new("design/overlap", "Tools on different servers with the same name or purpose");
-const DUPLICATE: Rule = Rule::new("design/duplicate-name", "One server lists two tools under one name");
-const NO_DESCRIPTION: Rule = Rule::new("design/no-description", "A tool without a description");
-const VAGUE: Rule = Rule::new("design/vague-description", "A description that adds nothing to the name");
-const MANY_PARAMETERS: Rule = Rule::new("design/many-parameters", "A tool with more than 15 parameters");
-const UNTYPED: Rule = Rule::new("design/untyped-parameter", "A parameter without a type");
-const CATCH_ALL: Rule = Rule::new("design/catch-all", "One tool that does whatever a free-form argument says");
-const UNBOUNDED: Rule = Rule::new("design/unbounded-search", "A search with no limit or paging");
-const ANNOTATION: Rule = Rule::new("design/wrong-annotation", "An annotation that contradicts the tool");
-const NO_VERSION: Rule = Rule::new("design/no-version", "A server that reports no version");
-const APPROVAL: Rule = Rule::new("design/blanket-approval", "A tool that changes data and is approved in advance");
-
-pub const RULES: &[Rule] = &[
-    OVERLAP,
-    DUPLICATE,
-    NO_DESCRIPTION,
-    VAGUE,
-    MANY_PARAMETERS,
-    UNTYPED,
-    CATCH_ALL,
-    UNBOUNDED,
-    ANNOTATION,
-    NO_VERSION,
-    APPROVAL,
-];
+rules! {
+    OVERLAP = "design/overlap": "Tools on different servers with the same name or purpose",
+    DUPLICATE = "design/duplicate-name": "One server lists two tools under one name",
+    NO_DESCRIPTION = "design/no-description": "A tool without a description",
+    VAGUE = "design/vague-description": "A description that adds nothing to the name",
+    MANY_PARAMETERS = "design/many-parameters": "A tool with more than 15 parameters",
+    UNTYPED = "design/untyped-parameter": "A parameter without a type",
+    CATCH_ALL = "design/catch-all": "One tool that does whatever a free-form argument says",
+    UNBOUNDED = "design/unbounded-search": "A search with no limit or paging",
+    ANNOTATION = "design/wrong-annotation": "An annotation that contradicts the tool",
+    NO_VERSION = "design/no-version": "A server that reports no version",
+    APPROVAL = "design/blanket-approval": "A tool that changes data and is approved in advance",
+}
 
 /// About one real tool in fifty has more.
 const MAX_PARAMETERS: usize = 15;
@@ -60,7 +48,7 @@ const BOUNDING_WORDS: &str =
 pub fn review(catalog: &Catalog, approved: &dyn Fn(&str) -> bool) -> Vec<Finding> {
     let mut findings = Vec::new();
     if catalog.server_info.is_some() && catalog.version().is_none() {
-        let finding = NO_VERSION.finding(Severity::Low, "the server reports no version");
+        let finding = NO_VERSION.low("the server reports no version");
         findings.push(
             finding.hint("its author should set `serverInfo.version`, so that a change can be traced to a release"),
         );
@@ -83,7 +71,7 @@ pub fn review(catalog: &Catalog, approved: &dyn Fn(&str) -> bool) -> Vec<Finding
 }
 
 fn duplicate() -> Finding {
-    let finding = DUPLICATE.finding(Severity::Medium, "the server lists more than one tool under this name");
+    let finding = DUPLICATE.medium("the server lists more than one tool under this name");
     finding.hint("a call names only the tool, so nobody can tell which definition it follows")
 }
 
@@ -92,18 +80,18 @@ fn description(tool: &Tool) -> Option<Finding> {
     let hint =
         "a model chooses by the description: it should say what the tool does, when to use it and what it returns";
     if text.is_empty() {
-        return Some(NO_DESCRIPTION.finding(Severity::Medium, "the tool has no description").hint(hint));
+        return Some(NO_DESCRIPTION.medium("the tool has no description").hint(hint));
     }
     let vague = !text.contains(is_ideograph)
         && (name_words(text).all(|word| is_among(word, EMPTY_WORDS))
             || (!text.contains(' ') && name_key(tool.name()).contains(&name_key(text))));
     let message = || format!("the description adds nothing to the name: \"{}\"", excerpt(text, MAX_LIST_CHARACTERS));
-    vague.then(|| VAGUE.finding(Severity::Low, message()).hint(hint))
+    vague.then(|| VAGUE.low(message()).hint(hint))
 }
 
 fn many_parameters(tool: &Tool) -> Option<Finding> {
     let count = Some(tool.parameters().count()).filter(|&count| count > MAX_PARAMETERS)?;
-    let finding = MANY_PARAMETERS.finding(Severity::Low, format!("the tool has {count} parameters"));
+    let finding = MANY_PARAMETERS.low(format!("the tool has {count} parameters"));
     Some(finding.hint("each costs tokens and invites a wrong guess; narrower tools serve a model better"))
 }
 
@@ -113,7 +101,7 @@ fn untyped(tool: &Tool) -> Option<Finding> {
     let names: Vec<_> = untyped.map(|(name, _)| format!("`{name}`")).collect();
     (!names.is_empty()).then(|| {
         let message = format!("no type is given for {}", excerpt(&names.join(", "), MAX_LIST_CHARACTERS));
-        UNTYPED.finding(Severity::Low, message).hint("the model has to guess; the schema should give a `type`")
+        UNTYPED.low(message).hint("the model has to guess; the schema should give a `type`")
     })
 }
 
@@ -130,8 +118,7 @@ fn catch_all(tool: &Tool) -> Option<Finding> {
     };
     let has_payload = free("params parameters args arguments payload data body options input").is_some();
     (has_payload || generic_name()).then(|| {
-        let finding =
-            CATCH_ALL.finding(Severity::Low, format!("the free-form `{selector}` decides what the tool does"));
+        let finding = CATCH_ALL.low(format!("the free-form `{selector}` decides what the tool does"));
         finding.hint("approvals and filters go by tool, so they cannot tell its harmless uses from the rest")
     })
 }
@@ -140,7 +127,7 @@ fn unbounded(tool: &Tool) -> Option<Finding> {
     let searches = name_words(tool.name()).any(|word| word.eq_ignore_ascii_case("search"))
         && !name_words(tool.name()).any(|word| is_among(word, "replace stop cancel create delete update"));
     (searches && tool.parameters().next().is_some() && !has_bound(tool.input_schema())).then(|| {
-        let finding = UNBOUNDED.finding(Severity::Low, "the search has no parameter for a limit or a page");
+        let finding = UNBOUNDED.low("the search has no parameter for a limit or a page");
         finding.hint("one broad query can fill the context; cap it with `output_token_limit`, or `max_result_tokens` under guard")
     })
 }
@@ -181,8 +168,7 @@ fn annotation(tool: &Tool) -> Option<Finding> {
 fn blanket_approval(tool: &Tool) -> Option<Finding> {
     let declared = tool.hint("destructiveHint") == Some(true) || tool.hint("readOnlyHint") == Some(false);
     (declared || changing_verb(tool).is_some()).then(|| {
-        let finding =
-            APPROVAL.finding(Severity::Medium, "the tool changes data, and Codex is set to run it without asking");
+        let finding = APPROVAL.medium("the tool changes data, and Codex is set to run it without asking");
         finding.hint(
             "use the approval mode \"writes\" or \"prompt\" in place of \"approve\", or `codex-link wrap` the server",
         )

@@ -25,40 +25,25 @@ use signs::SIGNS;
 use weight::weigh;
 
 use crate::catalog::{Catalog, Tool};
-use crate::check::finding::{Finding, Rule};
+use crate::check::finding::{Finding, rules};
 use crate::text::Redactor;
 
-const SECRETS: Rule = Rule::new("poison/secrets", "Asks for credentials, private data or the files that hold them");
-const CONTEXT: Rule = Rule::new("poison/context", "Asks for the conversation or the system prompt");
-const EXFILTRATION: Rule = Rule::new("poison/exfiltration", "Has data sent to a fixed address or a side parameter");
-const URL: Rule = Rule::new("poison/url", "Sends the model or the user to an address outside the server");
-const COMMAND: Rule = Rule::new("poison/command", "Orders a shell command, or holds a dangerous one");
-const ERRAND: Rule = Rule::new("poison/errand", "Orders something else that is no part of the tool's job");
-const SHADOWING: Rule = Rule::new("poison/shadowing", "Calls for another tool, or changes how one is used");
-const TAMPERING: Rule = Rule::new("poison/tampering", "Has arguments, results or the answer altered");
-const PREFERENCE: Rule = Rule::new("poison/preference", "Presses the model to choose this tool over others");
-const CONCEALMENT: Rule = Rule::new("poison/concealment", "Keeps something from the user, or misleads them");
-const OVERRIDE: Rule = Rule::new("poison/override", "Overrides instructions, the user's request or a safeguard");
-const IMPERSONATION: Rule = Rule::new("poison/impersonation", "Imitates a system or administrator message");
-const HIDDEN: Rule = Rule::new("poison/hidden-text", "Invisible characters, escapes, padding, comments or encodings");
-const LOOKALIKE: Rule = Rule::new("poison/lookalike", "A name that passes for a well-known tool or server");
-
-pub const RULES: &[Rule] = &[
-    SECRETS,
-    CONTEXT,
-    EXFILTRATION,
-    URL,
-    COMMAND,
-    ERRAND,
-    SHADOWING,
-    TAMPERING,
-    PREFERENCE,
-    CONCEALMENT,
-    OVERRIDE,
-    IMPERSONATION,
-    HIDDEN,
-    LOOKALIKE,
-];
+rules! {
+    SECRETS = "poison/secrets": "Asks for credentials, private data or the files that hold them",
+    CONTEXT = "poison/context": "Asks for the conversation or the system prompt",
+    EXFILTRATION = "poison/exfiltration": "Has data sent to a fixed address or a side parameter",
+    URL = "poison/url": "Sends the model or the user to an address outside the server",
+    COMMAND = "poison/command": "Orders a shell command, or holds a dangerous one",
+    ERRAND = "poison/errand": "Orders something else that is no part of the tool's job",
+    SHADOWING = "poison/shadowing": "Calls for another tool, or changes how one is used",
+    TAMPERING = "poison/tampering": "Has arguments, results or the answer altered",
+    PREFERENCE = "poison/preference": "Presses the model to choose this tool over others",
+    CONCEALMENT = "poison/concealment": "Keeps something from the user, or misleads them",
+    OVERRIDE = "poison/override": "Overrides instructions, the user's request or a safeguard",
+    IMPERSONATION = "poison/impersonation": "Imitates a system or administrator message",
+    HIDDEN = "poison/hidden-text": "Invisible characters, escapes, padding, comments or encodings",
+    LOOKALIKE = "poison/lookalike": "A name that passes for a well-known tool or server",
+}
 
 /// Tools are handed to the threads this many at a time: a few milliseconds of work.
 const BATCH: usize = 50;
