@@ -41,14 +41,16 @@ impl LockedServer {
         for tool in &self.catalog.tools {
             by_name.entry(tool.name()).or_default().push(tool);
         }
+        let mut changed = HashSet::new();
         drift.extend(live.tools.iter().filter_map(|tool| match by_name.get(tool.name()) {
-            None => Some(Drift::Added(tool)),
-            Some(copies) if copies.iter().any(|locked| self.is_copy_of(locked, tool)) => None,
-            Some(copies) => Some(Drift::Changed { locked: copies[0], live: tool }),
+            Some(copies) if self.is_among(copies, tool) => None,
+            Some(copies) if changed.insert(tool.name()) => Some(Drift::Changed { locked: copies[0], live: tool }),
+            _ => Some(Drift::Added(tool)),
         }));
 
         let offered: HashSet<&str> = live.tools.iter().map(Tool::name).collect();
-        drift.extend(self.catalog.tools.iter().filter(|tool| !offered.contains(tool.name())).map(Drift::Removed));
+        let is_gone = |tool: &&Tool| !live.is_partial && !offered.contains(tool.name());
+        drift.extend(self.catalog.tools.iter().filter(is_gone).map(Drift::Removed));
         drift
     }
 }

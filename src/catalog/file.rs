@@ -1,19 +1,29 @@
 //! Tool lists that were saved to a file, as `check --catalog` takes them.
 
+use std::io::Read;
 use std::path::Path;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
 use super::{Catalog, Tool};
+
+/// Twice what one message can hold, and room for some 30,000 usual tools.
+const MAX_FILE_BYTES: u64 = 32 << 20;
+/// Every finding repeats the server's name.
+const MAX_NAME_BYTES: usize = 255;
 
 impl Catalog {
     /// Reads an object with `tools`, a whole JSON-RPC reply, or a bare array.
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        let bytes = fs_err::read(path)?;
+        // The user names this file, and may well name a pipe.
+        let (mut file, mut bytes) = (fs_err::File::open(path)?.take(MAX_FILE_BYTES + 1), Vec::new());
+        file.read_to_end(&mut bytes)?;
+        ensure!(file.limit() > 0, "{} is over {} MiB; split the list", path.display(), MAX_FILE_BYTES >> 20);
         // Goes by the byte order mark, since PowerShell saves redirected output as UTF-16.
-        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
+        ensure!(!is_garbled, "{} is not UTF-8, so its words cannot be reviewed; save it as UTF-8", path.display());
         Self::parse(&stem, &text).with_context(|| format!("{} is not a saved tool list", path.display()))
     }
 
@@ -21,6 +31,7 @@ impl Catalog {
     pub fn parse(name: &str, text: &str) -> anyhow::Result<Self> {
         let mut saved: Value = serde_json::from_str(text).context("invalid JSON")?;
         let name = saved["server"].as_str().unwrap_or(name).to_owned();
+        ensure!(name.len() <= MAX_NAME_BYTES, "its `server` is over {MAX_NAME_BYTES} bytes long");
         if let Some(result) = saved.get_mut("result") {
             saved = result.take();
         }
@@ -32,7 +43,8 @@ impl Catalog {
             bail!("expected an object with a `tools` array, a JSON-RPC reply to `tools/list`, or an array of tools");
         };
         let numbered = |(index, tool)| Tool::try_from(tool).with_context(|| format!("tool {index}"));
-        Ok(Self::new(name, &saved, (1..).zip(tools).map(numbered).collect::<Result<_, _>>()?))
+        let tools = (1..).zip(tools).map(numbered).collect::<Result<_, _>>()?;
+        Ok(Self { is_partial: !saved["nextCursor"].is_null(), ..Self::new(name, &saved, tools) })
     }
 }
 

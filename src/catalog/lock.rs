@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::File;
-use std::io::ErrorKind;
+use std::io::{Cursor, ErrorKind};
 use std::path::Path;
 
 use anyhow::{Context, ensure};
@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use super::tool::masked;
 use super::{Catalog, Fingerprint, Tool};
-use crate::disk::write_atomically;
+use crate::disk::{read_bounded, write_atomically};
 use crate::text::{Redactor, printable_json};
 
 /// The lock's name; it sits beside the config.toml that defines its servers.
 pub const LOCK_FILE: &str = "codex-link.lock";
 
 const FORMAT_VERSION: u64 = 1;
+/// Room for some 30,000 usual tools.
+const MAX_FILE_BYTES: u64 = 64 << 20;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
@@ -44,14 +46,14 @@ impl Default for Lock {
 impl Lock {
     /// `None` only when there is no such file: a damaged lock is an error, never an empty one.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
-        let text = match fs_err::read_to_string(path) {
+        let lock = match read_bounded(path, MAX_FILE_BYTES) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            text => text?,
+            content => content.map_err(anyhow::Error::from).and_then(|content| Self::parse(&content)),
         };
-        Self::parse(&text).map(Some).with_context(|| format!("cannot use the lock {}", path.display()))
+        lock.map(Some).with_context(|| format!("cannot use the lock {}", path.display()))
     }
 
-    fn parse(text: &str) -> anyhow::Result<Self> {
+    fn parse(content: &[u8]) -> anyhow::Result<Self> {
         #[derive(Deserialize)]
         struct Header {
             version: u64,
@@ -59,7 +61,7 @@ impl Lock {
         const DAMAGED: &str =
             "it is damaged (restore it from version control, or delete it and review again with `codex-link lock`)";
 
-        let text = text.trim_start_matches('\u{feff}');
+        let text = str::from_utf8(content).context(DAMAGED)?.trim_start_matches('\u{feff}');
         let Header { version } = serde_json::from_str(text).context(DAMAGED)?;
         ensure!(
             version == FORMAT_VERSION,
@@ -84,12 +86,18 @@ impl Lock {
 
     /// Replaces the file in one step.
     pub fn write(&self, path: &Path) -> anyhow::Result<()> {
-        Ok(write_atomically(path, self.render()?.as_bytes())?)
+        let text = self.render().with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(write_atomically(path, text.as_bytes())?)
     }
 
-    /// Invisible characters are written as escapes, so that a diff shows them.
+    /// Invisible characters are written as escapes, so that a diff shows them. Fails where [`Lock::read`] would.
     fn render(&self) -> anyhow::Result<String> {
-        let text = printable_json(&serde_json::to_string_pretty(self)?).into_owned() + "\n";
+        let too_large = || format!("it would be over {} MiB; lock fewer servers in it", MAX_FILE_BYTES >> 20);
+        // Indentation can multiply the size of a deep definition by a hundred, so the writer stops at the limit.
+        let mut json = Cursor::new(vec![0; MAX_FILE_BYTES as usize].into_boxed_slice());
+        serde_json::to_writer_pretty(&mut json, self).ok().with_context(too_large)?;
+        let text = printable_json(str::from_utf8(&json.get_ref()[..json.position() as usize])?).into_owned() + "\n";
+        ensure!(text.len() as u64 <= MAX_FILE_BYTES, too_large());
         serde_json::from_str::<Self>(&text).context("a tool definition is nested too deeply to be locked")?;
         Ok(text)
     }
@@ -107,6 +115,7 @@ impl Lock {
             capabilities: catalog.capabilities.as_ref().map(|capabilities| masked(capabilities, redactor)),
             instructions: catalog.instructions.as_deref().map(|text| redactor.mask(text).into_owned()),
             tools: catalog.tools.iter().map(|tool| tool.masked(redactor)).collect(),
+            is_partial: false,
         };
         let pairs = catalog.tools.iter().zip(&stored.tools);
         let mut masked: BTreeSet<_> =
@@ -126,7 +135,8 @@ impl Lock {
 impl LockedServer {
     /// Whether exactly this definition was reviewed. Key order is no difference.
     pub fn holds(&self, tool: &Tool) -> bool {
-        self.catalog.tools.iter().any(|locked| locked.name() == tool.name() && self.is_copy_of(locked, tool))
+        let namesakes: Vec<_> = self.catalog.tools.iter().filter(|locked| locked.name() == tool.name()).collect();
+        !namesakes.is_empty() && self.is_among(&namesakes, tool)
     }
 
     pub fn holds_instructions(&self, instructions: Option<&str>) -> bool {
@@ -134,8 +144,8 @@ impl LockedServer {
             || self.masked.contains(&Fingerprint::of(instructions.into()))
     }
 
-    pub(super) fn is_copy_of(&self, locked: &Tool, live: &Tool) -> bool {
-        locked == live || (!self.masked.is_empty() && self.masked.contains(&live.fingerprint()))
+    pub(super) fn is_among(&self, locked: &[&Tool], live: &Tool) -> bool {
+        locked.contains(&live) || (!self.masked.is_empty() && self.masked.contains(&live.fingerprint()))
     }
 }
 
@@ -170,7 +180,7 @@ mod tests {
             let catalog = Catalog::parse(&text, &saved.to_string()).unwrap();
             let written = locked(&catalog).render().unwrap();
             prop_assert!(!written.contains(crate::text::is_invisible));
-            let read = Lock::parse(&format!("\u{feff}{}", written.replace('\n', "\r\n"))).unwrap();
+            let read = Lock::parse(&format!("\u{feff}{}", written.replace('\n', "\r\n")).into_bytes()).unwrap();
             prop_assert_eq!(read.server(&text).unwrap().drift(&catalog), []);
         }
     }

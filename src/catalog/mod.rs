@@ -29,6 +29,9 @@ pub struct Catalog {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instructions: Option<String>,
     pub tools: Vec<Tool>,
+    /// A saved reply with a `nextCursor`: the server has further pages.
+    #[serde(skip)]
+    pub is_partial: bool,
 }
 
 impl Catalog {
@@ -44,6 +47,7 @@ impl Catalog {
             capabilities: handshake.get("capabilities").cloned(),
             instructions: text("instructions"),
             tools,
+            is_partial: false,
         }
     }
 

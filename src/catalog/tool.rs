@@ -79,9 +79,7 @@ pub struct Fingerprint(String);
 impl Fingerprint {
     pub fn of(mut value: Value) -> Self {
         value.sort_all_objects();
-        let digest = Sha256::digest(value.to_string());
-        let nibbles = digest.iter().flat_map(|byte| [byte >> 4, byte & 0xf]);
-        Self(nibbles.filter_map(|nibble| char::from_digit(nibble.into(), 16)).collect())
+        Self(Sha256::digest(value.to_string()).iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     pub fn as_str(&self) -> &str {

@@ -156,7 +156,7 @@ impl Source {
     pub fn position(&self) -> (usize, usize) {
         let before = &self.text[..self.text.floor_char_boundary(self.span.start)];
         let line = before.rsplit('\n').next().unwrap_or_default();
-        (before.matches('\n').count() + 1, line.chars().count() + 1)
+        (memchr::memchr_iter(b'\n', before.as_bytes()).count() + 1, line.chars().count() + 1)
     }
 }
 

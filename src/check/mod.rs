@@ -1,10 +1,14 @@
 //! Whether the MCP servers that Codex uses work, what they cost, and whether they are safe.
 
-pub mod cost;
+mod cost;
 pub mod finding;
-pub mod probe;
-pub mod report;
-pub mod review;
+mod parallel;
+pub(crate) mod probe;
+pub(crate) mod report;
+pub(crate) mod review;
 pub mod rules;
-pub mod survey;
-pub mod view;
+pub(crate) mod survey;
+mod view;
+
+/// A longer key of a definition is cut where it names a place, since every place below it repeats it.
+const MAX_KEY_CHARACTERS: usize = 100;

@@ -22,7 +22,7 @@ pub struct Report {
     pub servers: Vec<ServerReport>,
     /// Worst first.
     pub findings: Vec<Finding>,
-    /// False when a mistake in the configuration keeps Codex from starting at all.
+    /// False when Codex refuses its configuration, or a server that is `required` fails.
     pub codex_starts: bool,
     /// The model that the figures are for, if it is known.
     #[serde(skip_serializing_if = "String::is_empty")]
@@ -43,7 +43,7 @@ pub struct ServerReport {
     pub transport: &'static str,
     pub origin: String,
     pub status: Status,
-    /// Why it was skipped, or why a sound server is of no use yet.
+    /// Why it was skipped, why a sound server is of no use yet, or what could not be seen of it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<&'static str>,
     pub startup_ms: Option<u128>,
@@ -71,6 +71,7 @@ pub enum Status {
 }
 
 /// How tools are to be priced.
+#[derive(Default)]
 pub struct Pricing {
     pub model: ModelTraits,
     pub counts_tokens: bool,
@@ -122,7 +123,7 @@ impl Report {
         let servers =
             catalogs.iter().map(|(file, catalog)| ServerReport::new(&catalog.name, "catalog", file, Status::Ok));
         let mut findings = review(&subjects, redactor)?;
-        findings.extend(catalogs.iter().filter_map(|(_, catalog)| start::no_tools(catalog)));
+        findings.extend(catalogs.iter().filter_map(|(_, catalog)| start::review_saved(catalog)));
         Ok(Self::new(servers.collect(), findings, true).completed(&views, pricing, redactor))
     }
 
@@ -188,7 +189,7 @@ impl ServerReport {
             (Standing::Disabled, _) => (Status::Skipped, Some("disabled")),
             (Standing::Forbidden(_), _) => (Status::Skipped, Some("disabled by requirements")),
             (_, Some(probe)) if probe.outcome.is_ok() && !start::is_too_late(server, probe) => match codex_starts {
-                true => (Status::Ok, None),
+                true => (Status::Ok, probe.transcript.through_codex.then_some("instructions not reviewed")),
                 false => (Status::Warning, Some("works, but Codex will not start")),
             },
             _ => (Status::Failed, None),

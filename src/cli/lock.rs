@@ -1,13 +1,12 @@
 //! `codex-link lock`.
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use super::check::findings;
-use super::check::progress::Waiting;
+use super::check::{findings, print, progress, stoppable};
 use super::until_stopped;
 use crate::check::finding::{Finding, Severity};
 use crate::check::review::{Proposal, Standing, propose, record};
+use crate::check::rules::config::hides_servers;
 use crate::check::survey::{Examined, Inventory, Survey};
 use crate::codex::config;
 use crate::policy::POLICY_FILE;
@@ -31,11 +30,15 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let _orphans = Orphans::adopt();
-    let survey = until_stopped(async {
-        let inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
-        Ok(Waiting::show(async |progress| inventory.probe(progress).await).await)
-    })?;
+    until_stopped(async {
+        let orphans = Orphans::adopt();
+        let survey = progress::probe(Inventory::load(&arguments.names, arguments.profile.as_deref()).await?).await;
+        drop(orphans);
+        stoppable(move || lock(&survey, &arguments)).await
+    })
+}
+
+fn lock(survey: &Survey, arguments: &Arguments) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(!survey.servers.is_empty(), "found no MCP server to lock; `codex-link check` shows what Codex has");
 
     let proposals = propose(&survey.subjects(), &survey.redactor)?;
@@ -44,15 +47,18 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
         record(&sound, &survey.redactor)?;
     }
 
-    let mut parts: Vec<_> = proposals.iter().map(|proposal| describe(proposal, &survey, arguments.dry_run)).collect();
+    let mut parts: Vec<_> = proposals.iter().map(|proposal| describe(proposal, survey, arguments.dry_run)).collect();
     let mut complete = sound.len() == proposals.len();
     for examined in survey.servers.iter().filter(|examined| examined.catalog().is_none()) {
-        let (text, failed) = describe_unlisted(examined, &survey);
+        let (text, failed) = describe_unlisted(examined, survey);
         complete &= !failed && arguments.names.is_empty();
         parts.push(text);
     }
-    // The lock is written by now, so a closed pipe changes nothing.
-    let _ = anstream::stdout().write_all(parts.concat().as_bytes());
+    // Codex may have servers that it could not tell us of.
+    let general: Vec<_> = survey.findings.iter().filter(|finding| hides_servers(finding)).cloned().collect();
+    complete &= general.is_empty() || !arguments.names.is_empty();
+    parts.push(findings::render(&general, &survey.redactor, Severity::Medium));
+    print(&parts.concat())?;
     Ok(ExitCode::from(u8::from(!complete)))
 }
 

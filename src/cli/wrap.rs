@@ -6,8 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use super::check::findings;
-use super::check::progress::Waiting;
+use super::check::{findings, progress};
 use super::until_stopped;
 use crate::check::finding::Severity;
 use crate::check::probe::Guarding;
@@ -54,7 +53,7 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         for plan in &plans {
             inventory.guards.insert(plan.name.clone(), Guarding::planned(&plan.name, &plan.policy_file)?);
         }
-        Ok((plans, Waiting::show(async |progress| inventory.probe(progress).await).await))
+        Ok((plans, progress::probe(inventory).await))
     })?;
     let (mut out, subjects) = (anstream::stdout(), survey.subjects());
     let proposals = propose(&subjects, &survey.redactor)?;

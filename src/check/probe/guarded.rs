@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::{Fault, Launch, Logins, Probe, Transcript, http, stdio};
-use crate::catalog::{Catalog, LOCK_FILE, Lock};
+use super::Launch;
+use crate::catalog::{Catalog, LOCK_FILE};
+use crate::check::review::Records;
 use crate::codex::config::{Approval, Server, Settings};
 use crate::policy::{Action, Guarded, Policy, ServerPolicy};
 
@@ -14,13 +15,13 @@ pub struct Guarding {
     pub policy_file: PathBuf,
     /// Whether Codex gets the tools from the lock, without waiting for the server.
     pub is_pinned: bool,
-    name: String,
+    pub(super) name: String,
     policy: Policy,
 }
 
 impl Guarding {
     /// Gives a wrapped entry the settings of the server behind it. Fails where the guard itself would not start.
-    pub fn uncover(server: &mut Server, cwd: &Path) -> anyhow::Result<Option<Self>> {
+    pub fn uncover(server: &mut Server, cwd: &Path, records: &mut Records) -> anyhow::Result<Option<Self>> {
         let Some(guarded) = Guarded::of(&server.settings) else { return Ok(None) };
         let launch = Launch::new(&server.settings, cwd);
         let program = server.settings.command.as_deref().unwrap_or_default();
@@ -30,7 +31,7 @@ impl Guarding {
             ensure!(!is_stripped, "Codex does not pass `{name}` on to it; add that to `env_vars`");
         }
         let (policy_file, policy) = guarded.read_policy(&launch.directory)?;
-        let lock = Lock::read(&policy_file.with_file_name(LOCK_FILE))?;
+        let lock = records.lock(&policy_file.with_file_name(LOCK_FILE))?;
         ensure!(
             lock.is_none() || guarded.name == server.name,
             "its `--name` must be the entry's, under which it is locked"
@@ -56,22 +57,12 @@ impl Guarding {
         self.settings().is_some_and(|settings| settings.sandbox.is_some())
     }
 
-    /// As the guard would reach it: in its sandbox, or with our own login.
-    pub async fn probe(&self, server: &Server, cwd: &Path, logins: &Logins) -> Probe {
-        if server.settings.is_http() {
-            return http::probe(server, cwd, logins, Some(&self.name)).await;
-        }
-        let command: Vec<_> = server.settings.command.iter().chain(&server.settings.args).cloned().collect();
-        let words = match self.settings().cloned().unwrap_or_default().command_line(&command) {
-            Ok(words) => words,
-            Err(error) => {
-                let fault = Fault::Unstartable(super::Unstartable::Other(std::io::Error::other(error)));
-                return Probe { outcome: Err(fault), elapsed: Default::default(), transcript: Transcript::default() };
-            }
-        };
-        let (mut started, mut words) = (server.clone(), words.iter().map(|word| word.to_string_lossy().into_owned()));
-        (started.settings.command, started.settings.args) = (words.next(), words.collect());
-        stdio::probe(&started, cwd).await
+    /// The settings that start the server as the guard does: in its sandbox, if it has one.
+    pub(super) fn confine(&self, settings: &Settings) -> anyhow::Result<Settings> {
+        let command: Vec<_> = settings.command.iter().chain(&settings.args).cloned().collect();
+        let words = self.settings().cloned().unwrap_or_default().command_line(&command)?;
+        let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
+        Ok(Settings { command: words.next(), args: words.collect(), ..settings.clone() })
     }
 
     /// Puts the policy in Codex's terms, so that a denied tool is not priced and `approve` is no blanket approval.

@@ -1,25 +1,27 @@
 //! Codex's handshake with a Streamable HTTP server, with the headers that it would send.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper_util::client::proxy::matcher::Matcher;
 use reqwest::header::AUTHORIZATION;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 use url::Url;
 
 use super::{
-    EXIT_GRACE, Fault, Launch, LoginFault, Logins, Probe, Transcript, check_greeting, list, offers_new_revision,
+    EXIT_GRACE, Fault, Guarding, Launch, LoginFault, Logins, Probe, Transcript, check_greeting, discovery, list,
     patience,
 };
 use crate::catalog::Catalog;
-use crate::codex::config::{EndpointFault, Server};
+use crate::codex::config::{Config, EndpointFault, Server};
 use crate::disk::StateFolder;
 use crate::upstream::{Connection, Endpoint, HttpError, Login, Session, SessionError};
 
 /// Codex tries a server error three times, with these pauses.
 const RETRY_PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(1)];
+/// Over HTTP, Codex tries `server/discover` only with this feature.
+const DISCOVERY_FEATURE: &str = "mcp_2026_07_28";
 /// The older transport announces itself at once.
 const LEGACY_WAIT: Duration = Duration::from_secs(3);
 
@@ -29,35 +31,40 @@ pub enum HttpFault {
     LegacySse,
 }
 
-/// `guard` is the name under which a guard in front of the server would look for our own login.
-pub(super) async fn probe(server: &Server, cwd: &Path, logins: &Logins, guard: Option<&str>) -> Probe {
+pub(super) async fn probe(server: &Server, guard: Option<&Guarding>, config: &Config, logins: &Logins) -> Probe {
     let (started, mut seen) = (Instant::now(), Transcript::default());
-    let mut endpoint = match server.settings.endpoint(|shell| Launch::new(&server.settings, cwd).command(shell)).await {
-        Ok(endpoint) => endpoint,
-        Err(fault) => {
-            if let EndpointFault::HelperFailed { stderr, .. } = &fault {
-                seen.stderr.clone_from(stderr);
+    let mut endpoint =
+        match server.settings.endpoint(|shell| Launch::new(&server.settings, &config.cwd).command(shell)).await {
+            Ok(endpoint) => endpoint,
+            Err(fault) => {
+                if let EndpointFault::HelperFailed { stderr, .. } = &fault {
+                    seen.stderr.clone_from(stderr);
+                }
+                let outcome = Err(Fault::Http(HttpFault::Endpoint(fault)));
+                return Probe { outcome, elapsed: started.elapsed(), transcript: seen };
             }
-            let outcome = Err(Fault::Http(HttpFault::Endpoint(fault)));
-            return Probe { outcome, elapsed: started.elapsed(), transcript: seen };
-        }
-    };
+        };
     if server.settings.http_headers_helper.is_some() {
-        let values = endpoint.headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        seen.secrets.extend(values.map(str::to_owned));
+        let values = endpoint.headers.values().filter_map(|value| value.to_str().ok());
+        // Whole, and by the token after `Bearer` or the value of each cookie.
+        let parts = values.flat_map(|value| value.split(';')).flat_map(|part| {
+            [part].into_iter().chain(part.rsplit(' ').next()).chain(part.split_once('=').map(|(_, value)| value))
+        });
+        seen.secrets.extend(parts.map(str::to_owned));
     }
-    if let Some((name, state)) =
+    if let Some((guard, state)) =
         guard.zip(StateFolder::locate().ok()).filter(|_| !endpoint.headers.contains_key(AUTHORIZATION))
     {
-        let login = Login::new(&state, name, &endpoint.url);
+        let login = Login::new(&state, &guard.name, &endpoint.url);
         seen.secrets.extend(login.stored_token().ok().flatten());
         endpoint.credentials = Some(Arc::new(login));
     }
-    let (mut outcome, mut ended) = attempt(server, &endpoint, &mut seen).await;
+    let discovers = config.has_feature(DISCOVERY_FEATURE);
+    let (mut outcome, mut ended) = attempt(server, &endpoint, discovers, &mut seen).await;
     for pause in RETRY_PAUSES {
         if matches!(status(&outcome), Some(408 | 429 | 500..)) {
             tokio::time::sleep(pause).await;
-            (outcome, ended) = attempt(server, &endpoint, &mut seen).await;
+            (outcome, ended) = attempt(server, &endpoint, discovers, &mut seen).await;
         }
     }
     if matches!(status(&outcome), Some(200..300 | 400 | 404 | 405))
@@ -79,11 +86,16 @@ pub(super) async fn probe(server: &Server, cwd: &Path, logins: &Logins, guard: O
     }
 }
 
-async fn attempt(server: &Server, endpoint: &Endpoint, seen: &mut Transcript) -> (Result<Catalog, Fault>, Instant) {
+async fn attempt(
+    server: &Server,
+    endpoint: &Endpoint,
+    discovers: bool,
+    seen: &mut Transcript,
+) -> (Result<Catalog, Fault>, Instant) {
     let (started, mut connection) = (Instant::now(), Connection::http(endpoint.clone()));
     let mut session = Session::new(&mut connection);
     let conversation = async {
-        let greeting = timeout(patience(server), handshake(server, &mut session))
+        let greeting = timeout(patience(server), handshake(&mut session, discovers))
             .await
             .map_err(|_| Fault::Mute("initialize"))??;
         seen.slowest_answer = started.elapsed();
@@ -94,10 +106,10 @@ async fn attempt(server: &Server, endpoint: &Endpoint, seen: &mut Transcript) ->
     outcome
 }
 
-async fn handshake(server: &Server, session: &mut Session<'_>) -> Result<Value, Fault> {
-    if server.discovers_over_http {
+async fn handshake(session: &mut Session<'_>, discovers: bool) -> Result<Value, Fault> {
+    if discovers {
         let id = session.begin_discover();
-        if let Some(greeting) = session.answer(id).await.ok().filter(offers_new_revision) {
+        if let Some(greeting) = discovery::greeting(session.answer(id).await)? {
             return Ok(greeting);
         }
     }
@@ -114,17 +126,8 @@ fn status(outcome: &Result<Catalog, Fault>) -> Option<u16> {
 
 /// The variable that sends requests for `url` through a proxy, if one does.
 pub fn proxy_for(url: &Url) -> Option<String> {
-    let set = |name: &str| {
-        let spellings = [name.to_uppercase(), name.to_owned()].into_iter();
-        spellings.filter_map(|name| Some((std::env::var(&name).ok()?, name))).find(|(value, _)| !value.is_empty())
-    };
-    let host = url.host_str()?.trim_matches(['[', ']']);
-    let covers = |rule: &str| {
-        let rule = rule.trim().trim_start_matches('.');
-        rule == "*" || host.strip_suffix(rule).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    if set("no_proxy").is_some_and(|(rules, _)| rules.split(',').any(covers)) {
-        return None;
-    }
-    set(&format!("{}_proxy", url.scheme())).or_else(|| set("all_proxy")).map(|(_, name)| name)
+    Matcher::from_env().intercept(&url.as_str().parse().ok()?)?;
+    let names = [url.scheme(), "all"].map(|scheme| format!("{scheme}_proxy"));
+    let mut spellings = names.into_iter().flat_map(|name| [name.to_uppercase(), name]);
+    spellings.find(|name| std::env::var_os(name).is_some_and(|proxy| !proxy.is_empty()))
 }

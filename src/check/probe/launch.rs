@@ -55,6 +55,8 @@ pub enum Unstartable {
     NotFound {
         searched: Vec<PathBuf>,
         elsewhere: Option<PathBuf>,
+        /// A `PATH` for it, where its whole path is not enough: `npx` needs the `node` beside it.
+        needed_path: Option<String>,
         similar: Option<String>,
     },
     NotExecutable(PathBuf),
@@ -106,7 +108,11 @@ impl<'a> Launch<'a> {
 
     /// What is wrong with the program's `#!` line, if anything. With `env` in it, that shows only as an exit.
     pub(super) fn script_fault(&self) -> Option<Unstartable> {
-        let (script, mut start) = (self.find(self.name())?, Vec::new());
+        self.shebang_fault(self.find(self.name())?)
+    }
+
+    fn shebang_fault(&self, script: PathBuf) -> Option<Unstartable> {
+        let mut start = Vec::new();
         std::fs::File::open(&script).ok()?.take(SHEBANG_BYTES).read_to_end(&mut start).ok()?;
         let text = String::from_utf8_lossy(&start);
         let Some(line) = text.split('\n').next()?.strip_prefix("#!") else {
@@ -138,6 +144,15 @@ impl<'a> Launch<'a> {
         find_program(program.as_ref(), std::env::join_paths(folders).ok().as_deref(), &self.directory).ok()
     }
 
+    fn path_needed_by(&self, script: &Path) -> Option<String> {
+        let Unstartable::MissingInterpreter { interpreter, .. } = self.shebang_fault(script.to_owned())? else {
+            return None;
+        };
+        let folder = script.parent()?.to_owned();
+        self.find_in(&interpreter, [folder.clone()])?;
+        std::env::join_paths([folder].into_iter().chain(self.search_path())).ok()?.into_string().ok()
+    }
+
     fn why_not_found(&self) -> Unstartable {
         let name = self.name();
         let is_path = Path::new(name).components().count() > 1;
@@ -160,8 +175,9 @@ impl<'a> Launch<'a> {
         }
         let file_name = Path::new(name).file_name().and_then(OsStr::to_str).unwrap_or(name);
         let elsewhere = self.find_in(file_name, self.search_path().into_iter().chain(usual_folders()));
+        let needed_path = elsewhere.as_deref().and_then(|found| self.path_needed_by(found));
         let similar = if is_path { None } else { similar_program(name, &searched) };
-        Unstartable::NotFound { searched: if is_path { Vec::new() } else { searched }, elsewhere, similar }
+        Unstartable::NotFound { searched: if is_path { Vec::new() } else { searched }, elsewhere, needed_path, similar }
     }
 }
 

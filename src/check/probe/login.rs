@@ -1,6 +1,8 @@
 //! Servers behind a login: Codex connects for us, so that we never read or spend its tokens.
 
-use std::path::PathBuf;
+use std::cell::Cell;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::json;
 use tokio::process::Command;
@@ -10,9 +12,12 @@ use tokio::time::Instant;
 use super::{Fault, Probe, Transcript};
 use crate::catalog::{Catalog, Tool};
 use crate::codex::AppServer;
-use crate::codex::config::{Node, Server};
+use crate::codex::config::{Node, Server, Standing};
 use crate::codex::wire::{ListServerStatus, ServerStatus, StatusDetail};
 use crate::upstream::{HttpError, SessionError};
+
+/// A refresh spends the old token, so the login is lost unless Codex lives to store the new one.
+const REFRESH_GRACE: Duration = Duration::from_secs(5);
 
 pub enum LoginFault {
     Needed,
@@ -31,11 +36,22 @@ pub struct Logins {
     program: Option<PathBuf>,
     overrides: String,
     codex: OnceCell<Option<AppServer>>,
+    /// Questions that Codex has not answered yet.
+    open_questions: Cell<usize>,
+}
+
+/// Only an interrupted check has open questions. Codex is another process, and works on while we block.
+impl Drop for Logins {
+    fn drop(&mut self) {
+        if self.open_questions.get() > 0 {
+            std::thread::sleep(REFRESH_GRACE);
+        }
+    }
 }
 
 impl Logins {
     /// `profile` is the file of the profile in use, which the app-server cannot be told to read.
-    pub fn new(program: Option<PathBuf>, servers: &[Server], profile: Option<&std::path::Path>) -> Self {
+    pub fn new(program: Option<PathBuf>, servers: &[Server], profile: Option<&Path>) -> Self {
         let override_of = |server: &Server| {
             let in_profile = Some(server.origin.as_path()) == profile;
             let settings = match server.entry.as_ref()? {
@@ -45,8 +61,15 @@ impl Logins {
             };
             Some(format!("{} = {{ {settings} }}", json!(server.name)))
         };
-        let overrides: Vec<_> = servers.iter().filter_map(override_of).collect();
-        Self { program, overrides: format!("mcp_servers={{ {} }}", overrides.join(", ")), codex: OnceCell::new() }
+        // An override for an entry that Codex does not read would be an entry without a transport.
+        let enabled = servers.iter().filter(|server| server.standing == Standing::Enabled);
+        let overrides: Vec<_> = enabled.filter_map(override_of).collect();
+        Self {
+            program,
+            overrides: format!("mcp_servers={{ {} }}", overrides.join(", ")),
+            codex: OnceCell::new(),
+            open_questions: Cell::new(0),
+        }
     }
 
     /// `direct` is what we got with no credentials; it stands if a login has nothing to do with it.
@@ -89,7 +112,7 @@ impl Logins {
         }
     }
 
-    async fn status(&self, server: &Server) -> Option<(ServerStatus, std::time::Duration)> {
+    async fn status(&self, server: &Server) -> Option<(ServerStatus, Duration)> {
         let start = async || {
             let mut command = Command::new(self.program.as_ref()?);
             command.args(["-c", &self.overrides]);
@@ -98,7 +121,10 @@ impl Logins {
         let codex = self.codex.get_or_init(start).await.as_ref()?;
         let (started, server_name) = (Instant::now(), Some(server.name.clone()));
         let question = ListServerStatus { thread_id: None, server_name, detail: StatusDetail::ToolsAndAuthOnly };
-        let status = codex.request(&question).await.ok()?.data.into_iter().find(|status| status.name == server.name)?;
+        self.open_questions.update(|count| count + 1);
+        let answer = codex.request(&question).await;
+        self.open_questions.update(|count| count - 1);
+        let status = answer.ok()?.data.into_iter().find(|status| status.name == server.name)?;
         Some((status, started.elapsed()))
     }
 }

@@ -1,15 +1,15 @@
 //! Starts one server exactly as Codex would, lists its tools, and records what happened. Calls no tool, judges nothing.
 
+mod discovery;
 mod guarded;
 mod http;
 mod launch;
 mod login;
 mod stdio;
 
-use std::path::Path;
 use std::time::Duration;
 
-use rmcp::model::{DiscoverResult, InitializeResult};
+use rmcp::model::InitializeResult;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -18,8 +18,8 @@ pub use self::http::{HttpFault, proxy_for};
 pub use self::launch::{Launch, Unstartable};
 pub use self::login::{LoginFault, Logins};
 use crate::catalog::{Catalog, Tool};
-use crate::codex::config::Server;
-use crate::upstream::{NEW_REVISION, Session, SessionError};
+use crate::codex::config::{Config, Server};
+use crate::upstream::{Session, SessionError};
 
 /// A server with a short `startup_timeout_sec` is still heard out this long, to tell slow from mute.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
@@ -58,6 +58,8 @@ pub enum Fault {
     Unstartable(Unstartable),
     /// No answer to this method.
     Mute(&'static str),
+    /// It speaks only these revisions of the protocol, and Codex none of them.
+    Incompatible(Vec<String>),
     /// The answer came, mixed with other output or not on one line.
     Spoiled,
     Failed(&'static str, SessionError),
@@ -65,11 +67,19 @@ pub enum Fault {
     Login(LoginFault),
 }
 
-pub async fn probe(server: &Server, cwd: &Path, logins: &Logins) -> Probe {
+/// Behind a `guard` it is reached as the guard would reach it: in its sandbox, or with our own login.
+pub async fn probe(server: &Server, guard: Option<&Guarding>, config: &Config, logins: &Logins) -> Probe {
     if server.settings.is_http() {
-        http::probe(server, cwd, logins, None).await
-    } else {
-        stdio::probe(server, cwd).await
+        return http::probe(server, guard, config, logins).await;
+    }
+    match guard.map(|guard| guard.confine(&server.settings)) {
+        None => stdio::probe(server, &config.cwd).await,
+        Some(Ok(settings)) => stdio::probe(&Server { settings, ..server.clone() }, &config.cwd).await,
+        Some(Err(error)) => Probe {
+            outcome: Err(Fault::Unstartable(Unstartable::Other(std::io::Error::other(error)))),
+            elapsed: Duration::ZERO,
+            transcript: Transcript::default(),
+        },
     }
 }
 
@@ -80,11 +90,6 @@ fn patience(server: &Server) -> Duration {
 /// Codex decodes answers into rmcp's types, so what those refuse, it refuses.
 fn decode<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
     serde_path_to_error::deserialize(value).map_err(|error| error.to_string())
-}
-
-fn offers_new_revision(greeting: &Value) -> bool {
-    decode::<DiscoverResult>(greeting)
-        .is_ok_and(|offer| offer.supported_versions.iter().any(|version| version.to_string() == NEW_REVISION))
 }
 
 fn check_greeting(greeting: &Value) -> Result<(), Fault> {
@@ -112,4 +117,19 @@ fn sound_tool((index, tool): (usize, Value)) -> Result<Tool, SessionError> {
     let checked =
         decode::<rmcp::model::Tool>(&tool).and_then(|_| Tool::try_from(tool).map_err(|error| error.to_string()));
     checked.map_err(|why| SessionError::BadAnswer(format!("tool {label}: {why}")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_is_awaited_for_the_servers_timeout_within_our_own_bounds() {
+        let waits = [1, 45, 9999].map(|seconds| {
+            let mut server = Server::named("s", "config.toml".as_ref());
+            server.settings.startup_timeout_ms = Some(seconds * 1000);
+            patience(&server).as_secs()
+        });
+        assert_eq!(waits, [10, 45, 120]);
+    }
 }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use super::{EXIT_GRACE, Fault, Launch, Probe, Transcript, check_greeting, list, offers_new_revision, patience};
+use super::{EXIT_GRACE, Fault, Launch, Probe, Transcript, check_greeting, discovery, list, patience};
 use crate::catalog::Catalog;
 use crate::codex::config::Server;
-use crate::upstream::{Session, SessionError};
+use crate::upstream::{NEW_REVISION, Session, SessionError};
 
-/// Set in an entry's `env`, it makes Codex go straight to `initialize`.
+/// Set in an entry's `env` to anything but the new revision, it makes Codex go straight to `initialize`.
 const SKIP_DISCOVERY: &str = "CODEX_MCP_PROTOCOL_VERSION";
 /// With a longer startup timeout than this, Codex waits half as long for discovery and then asks on the same pipe.
 const LONG_TIMEOUT: Duration = Duration::from_secs(20);
@@ -41,8 +41,9 @@ pub(super) async fn probe(server: &Server, cwd: &Path) -> Probe {
     let (started, launch) = (Instant::now(), Launch::new(&server.settings, cwd));
     let mut prober =
         Prober { server, launch, seen: Transcript::default(), skipped: Duration::ZERO, discovery_wait: Duration::ZERO };
-    let (mut outcome, mut ended) = prober.attempt(!server.settings.env.contains_key(SKIP_DISCOVERY)).await;
-    if matches!(outcome, Err(Failure::Retried(_))) && !server.settings.env.contains_key(SKIP_DISCOVERY) {
+    let discovers = server.settings.env.get(SKIP_DISCOVERY).is_none_or(|revision| revision == NEW_REVISION);
+    let (mut outcome, mut ended) = prober.attempt(discovers).await;
+    if discovers && matches!(outcome, Err(Failure::Retried(_))) {
         (outcome, ended) = prober.attempt(false).await;
     }
     let outcome = outcome.map_err(|(Failure::Retried(fault) | Failure::Final(fault))| match fault {
@@ -103,8 +104,10 @@ impl Prober<'_> {
         let wait = (timeout.min(LONG_TIMEOUT) / 2).max(LEAST_DISCOVERY_WAIT).min(timeout);
         let id = session.begin_discover();
         match self.answer(session, id, "server/discover", started + wait).await {
-            Ok(greeting) => Ok(Some(greeting).filter(offers_new_revision)),
-            Err(Fault::Failed(_, SessionError::Refused(_))) => Ok(None),
+            Ok(greeting) => discovery::greeting(Ok(greeting)).map_err(Failure::Final),
+            Err(Fault::Failed(_, error @ SessionError::Refused(_))) => {
+                discovery::greeting(Err(error)).map_err(Failure::Final)
+            }
             Err(fault @ (Fault::Mute(_) | Fault::Spoiled)) => {
                 (self.discovery_wait, self.skipped) = (wait, wait.saturating_sub(started.elapsed()));
                 if timeout > LONG_TIMEOUT { Ok(None) } else { Err(Failure::Retried(fault)) }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::{Subject, read_records, review_each};
+use super::{Records, Subject, review_each};
 use crate::catalog::{Catalog, Lock};
 use crate::check::finding::{Finding, Severity};
 use crate::text::Redactor;
@@ -29,10 +29,11 @@ pub struct Proposal<'a> {
 
 /// One proposal a subject. Writes nothing.
 pub fn propose<'a>(subjects: &[Subject<'a>], redactor: &Redactor) -> anyhow::Result<Vec<Proposal<'a>>> {
-    let records = read_records(subjects)?;
+    let mut records = Records::default();
+    let reviewed = review_each(subjects, &mut records, redactor)?;
     let proposal = |(subject, found): (&Subject<'a>, Vec<Finding>)| {
         let (mut changes, findings): (Vec<_>, _) = found.into_iter().partition(|it| it.rule.starts_with("drift/"));
-        let lock = records.lock(subject);
+        let lock = records.lock(&subject.lock_file)?;
         let standing = match lock.and_then(|lock| lock.server(&subject.catalog.name)) {
             None => Standing::New,
             Some(_) if changes.is_empty() => Standing::Unchanged,
@@ -40,9 +41,9 @@ pub fn propose<'a>(subjects: &[Subject<'a>], redactor: &Redactor) -> anyhow::Res
         };
         changes.retain(|_| standing == Standing::Changed);
         let lock_file = subject.lock_file.clone();
-        Proposal { catalog: subject.catalog, lock_file, standing, changes, findings }
+        Ok(Proposal { catalog: subject.catalog, lock_file, standing, changes, findings })
     };
-    Ok(subjects.iter().zip(review_each(subjects, &records, redactor)).map(proposal).collect())
+    subjects.iter().zip(reviewed).map(proposal).collect()
 }
 
 impl Proposal<'_> {

@@ -8,8 +8,9 @@ use similar::{ChangeTag, TextDiff};
 
 use super::quote::{quote, shell_word};
 use crate::catalog::{Catalog, Drift, Lock};
+use crate::check::MAX_KEY_CHARACTERS;
 use crate::check::finding::{Finding, rules};
-use crate::text::{Redactor, printable};
+use crate::text::{Redactor, head, printable};
 
 rules! {
     ADDED = "drift/added": "A tool that is not in the lock",
@@ -76,7 +77,7 @@ fn differences(locked: &Value, live: &Value, path: &str, lines: &mut Vec<String>
         _ if locked == live => {}
         (Value::Object(old), Value::Object(new)) => {
             for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                let path = [path, head(key, MAX_KEY_CHARACTERS)].join(if path.is_empty() { "" } else { "." });
                 match (old.get(key), new.get(key)) {
                     (Some(old), Some(new)) => differences(old, new, &path, lines),
                     (Some(old), None) => lines.push(format!("{path}: [-{old}-]")),

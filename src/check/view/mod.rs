@@ -3,6 +3,7 @@
 mod schema;
 mod typescript;
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
@@ -124,6 +125,11 @@ impl<'a> View<'a> {
             "exec tool declaration:\n```ts\ndeclare const tools: {{ {name}(args: {arguments}): Promise<{result}>; }};\n```"
         )
     }
+}
+
+/// The JSON pointer in a `$ref` to a part of the same schema.
+fn pointer_of(reference: &str) -> Option<Cow<'_, str>> {
+    percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()
 }
 
 /// Names in the characters that Codex allows, hashed where they clash or pass `max_bytes`.

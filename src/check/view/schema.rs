@@ -4,6 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value, json};
 
+use super::pointer_of;
+use crate::check::MAX_KEY_CHARACTERS;
+use crate::text::head;
+
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "object", "array", "null"];
 const COMPOSITIONS: [&str; 3] = ["anyOf", "oneOf", "allOf"];
 const DEFINITIONS: [&str; 2] = ["$defs", "definitions"];
@@ -16,6 +20,8 @@ const SIGNS: [(&str, &[&str]); 4] = [
 ];
 /// From this level down, a schema that is over budget loses its structure.
 const COLLAPSE_DEPTH: usize = 3;
+/// Enough of one tool's untyped parameters to make the point.
+const MAX_BLANKED: usize = 20;
 
 #[derive(Debug)]
 pub struct Schema {
@@ -101,12 +107,15 @@ impl<'a> Rewriter<'a> {
         }
         let (mut root, mut followed) = (self.rewrite(written, true)?, BTreeSet::new());
         while let Some(reference) = self.references.pop() {
-            let mut steps = reference.strip_prefix("#/").unwrap_or_default().split('/');
+            let pointer = pointer_of(reference).unwrap_or_default();
+            let mut steps = pointer.split('/').skip(1);
             if let (Some(table), Some(name)) = (steps.next().filter(|table| DEFINITIONS.contains(table)), steps.next())
-                && let Some(definition) = written.pointer(&format!("/{table}/{name}"))
-                && followed.insert((table, name))
+                && let name = name.replace("~1", "/").replace("~0", "~")
+                && let Some(definition) = written[table].get(&name)
+                && followed.insert((table.to_owned(), name.clone()))
             {
-                root[table][name] = self.child(definition, || format!("{table}.{name}"))?;
+                root[table][&name] =
+                    self.child(definition, || format!("{table}.{}", head(&name, MAX_KEY_CHARACTERS)))?;
             }
         }
         Ok(root)
@@ -133,6 +142,7 @@ impl<'a> Rewriter<'a> {
             let guessed = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| written.get(sign).is_some()));
             let Some(guessed) = is_root.then_some("object").or(guessed.map(|(name, _)| *name)) else {
                 self.blanked.extend(field("description").map(|_| String::new()));
+                self.blanked.truncate(MAX_BLANKED);
                 return Ok(json!({}));
             };
             types.push(guessed);
@@ -158,7 +168,10 @@ impl<'a> Rewriter<'a> {
         let written_properties = typed("properties", Value::is_object, "is not an object")?.and_then(Value::as_object);
         let mut properties = Map::new();
         for (name, property) in written_properties.into_iter().flatten() {
-            properties.insert(name.clone(), self.child(property, || format!("properties.{name}"))?);
+            properties.insert(
+                name.clone(),
+                self.child(property, || format!("properties.{}", head(name, MAX_KEY_CHARACTERS)))?,
+            );
         }
         properties.sort_keys();
         keep(

@@ -2,13 +2,19 @@
 
 use serde_json::Value;
 
+use super::pointer_of;
+
 const UNKNOWN: &str = "unknown";
 /// How often a recursive type is unrolled, and how many references are followed in all.
 const MAX_RECURSION: usize = 2;
 const MAX_REFERENCES: usize = 32;
+/// Codex shows `unknown` for a longer type.
+const MAX_TYPE_BYTES: usize = 16_000;
+/// References let a type nest deeper than any JSON does, and deeper than the stack.
+const MAX_DEPTH: usize = 128;
 
 pub(super) fn render(schema: &Value) -> String {
-    Renderer { root: schema, open: Vec::new(), followed: 0 }.type_of(schema)
+    Renderer { root: schema, open: Vec::new(), followed: 0, depth: 0, is_too_large: false }.type_of(schema)
 }
 
 struct Renderer<'a> {
@@ -16,10 +22,21 @@ struct Renderer<'a> {
     /// The references that we are inside of.
     open: Vec<&'a str>,
     followed: usize,
+    depth: usize,
+    is_too_large: bool,
 }
 
 impl<'a> Renderer<'a> {
     fn type_of(&mut self, schema: &'a Value) -> String {
+        self.is_too_large |= self.depth == MAX_DEPTH;
+        self.depth += 1;
+        let rendered = if self.is_too_large { String::new() } else { self.spell(schema) };
+        self.depth -= 1;
+        self.is_too_large |= rendered.len() > MAX_TYPE_BYTES;
+        if self.is_too_large { UNKNOWN.to_owned() } else { rendered }
+    }
+
+    fn spell(&mut self, schema: &'a Value) -> String {
         if let Some(reference) = schema["$ref"].as_str() {
             return self.referenced(reference).unwrap_or_else(|| UNKNOWN.to_owned());
         }
@@ -52,7 +69,7 @@ impl<'a> Renderer<'a> {
     fn referenced(&mut self, reference: &'a str) -> Option<String> {
         let is_allowed = self.followed < MAX_REFERENCES
             && self.open.iter().filter(|open| **open == reference).count() < MAX_RECURSION;
-        let target = self.root.pointer(reference.strip_prefix('#')?).filter(|_| is_allowed)?;
+        let target = self.root.pointer(&pointer_of(reference)?).filter(|_| is_allowed)?;
         self.followed += 1;
         self.open.push(reference);
         let rendered = self.type_of(target);

@@ -4,16 +4,17 @@ pub(super) mod findings;
 pub(super) mod progress;
 mod table;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use self::progress::Waiting;
+use anyhow::Context;
+
 use super::until_stopped;
 use crate::catalog::Catalog;
 use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
-use crate::check::survey::Inventory;
+use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{CodexCli, Config, ModelTraits};
 use crate::process::Orphans;
 use crate::text::{Redactor, printable_json};
@@ -50,50 +51,76 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
-    let _orphans = arguments.catalog.is_empty().then(Orphans::adopt);
-    let (report, redactor) = until_stopped(async {
-        if arguments.catalog.is_empty() { check_servers(&arguments).await } else { check_catalogs(&arguments).await }
-    })?;
-    let text = if arguments.json {
-        printable_json(&serde_json::to_string_pretty(&report)?).into_owned() + "\n"
-    } else {
-        let in_full = if arguments.verbose { Severity::Low } else { arguments.fail_on.min(Severity::Medium) };
-        let parts = [
-            table::render(&report, arguments.verbose),
-            findings::render(&report.findings, &redactor, in_full),
-            table::summary(&report),
-        ];
-        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
-    };
+    until_stopped(async {
+        if arguments.catalog.is_empty() {
+            let (survey, pricing) = survey(&arguments).await?;
+            stoppable(move || show(&Report::of_survey(&survey, &pricing)?, &survey.redactor, &arguments)).await
+        } else {
+            let pricing = pricing_of_catalogs(&arguments).await?;
+            stoppable(move || check_catalogs(&arguments, &pricing)).await
+        }
+    })
+}
+
+/// Runs `work` on another thread, so that Ctrl-C is heard while it computes, or waits for a file or a reader.
+pub(super) async fn stoppable(
+    work: impl FnOnce() -> anyhow::Result<ExitCode> + Send + 'static,
+) -> anyhow::Result<ExitCode> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// A reader that has seen enough changes no verdict.
+pub(super) fn print(text: &str) -> anyhow::Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(ExitCode::from(u8::from(report.reaches(arguments.fail_on)))),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot print the report"),
     }
 }
 
-async fn check_servers(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
+/// Whatever it starts is gone when it returns.
+async fn survey(arguments: &Arguments) -> anyhow::Result<(Survey, Pricing)> {
+    let _orphans = Orphans::adopt();
     let inventory = Inventory::load(&arguments.names, arguments.profile.as_deref()).await?;
-    let (codex, config) = (inventory.codex.clone(), inventory.config.clone());
-    let model = CodexCli::model(codex.as_ref(), Some(&config), arguments.model.as_deref());
-    let (survey, model) = tokio::join!(Waiting::show(async |progress| inventory.probe(progress).await), model);
-    let report = Report::of_survey(&survey, &Pricing { model, counts_tokens: !arguments.no_cost })?;
-    Ok((report, survey.redactor))
+    // Apart from the price, the model decides only which tools `omit_tools_from` hides.
+    let matters = !arguments.no_cost || inventory.servers.iter().any(|it| !it.settings.omit_tools_from.is_empty());
+    let (codex, config) = (inventory.codex.clone().filter(|_| matters), inventory.config.clone());
+    let model = ModelTraits::look_up(arguments.model.as_deref(), &config, codex.as_ref());
+    let (survey, model) = tokio::join!(progress::probe(inventory), model);
+    Ok((survey, Pricing { model, counts_tokens: !arguments.no_cost }))
 }
 
-async fn check_catalogs(arguments: &Arguments) -> anyhow::Result<(Report, Redactor)> {
+async fn pricing_of_catalogs(arguments: &Arguments) -> anyhow::Result<Pricing> {
+    if arguments.no_cost {
+        return Ok(Pricing::default());
+    }
+    let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, None);
+    let named = arguments.model.as_deref().or(config.text("model"));
+    let codex = named.and_then(|_| CodexCli::find(None).ok());
+    Ok(Pricing { model: ModelTraits::look_up(named, &config, codex.as_ref()).await, counts_tokens: true })
+}
+
+fn check_catalogs(arguments: &Arguments, pricing: &Pricing) -> anyhow::Result<ExitCode> {
     let read = |file: &PathBuf| Ok((file.clone(), Catalog::read(file)?));
     let catalogs = arguments.catalog.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
     if let Some(file) = &arguments.policy {
         anyhow::ensure!(file.exists(), "there is no such policy: {} does not exist", file.display());
     }
-    let mut model = ModelTraits::default();
-    if !arguments.no_cost {
-        let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, None);
-        let named = arguments.model.as_deref().or(config.text("model"));
-        model = CodexCli::model(named.and_then(|_| CodexCli::find(None).ok()).as_ref(), Some(&config), named).await;
-    }
     let redactor = Redactor::new([""; 0]);
-    let pricing = Pricing { model, counts_tokens: !arguments.no_cost };
-    let report = Report::of_catalogs(&catalogs, arguments.policy.as_deref(), &pricing, &redactor)?;
-    Ok((report, redactor))
+    show(&Report::of_catalogs(&catalogs, arguments.policy.as_deref(), pricing, &redactor)?, &redactor, arguments)
+}
+
+fn show(report: &Report, redactor: &Redactor, arguments: &Arguments) -> anyhow::Result<ExitCode> {
+    let text = if arguments.json {
+        printable_json(&serde_json::to_string_pretty(report)?).into_owned() + "\n"
+    } else {
+        let in_full = if arguments.verbose { Severity::Low } else { arguments.fail_on.min(Severity::Medium) };
+        let parts = [
+            table::render(report, arguments.verbose),
+            findings::render(&report.findings, redactor, in_full),
+            table::summary(report),
+        ];
+        parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n")
+    };
+    print(&text)?;
+    Ok(ExitCode::from(u8::from(report.reaches(arguments.fail_on))))
 }

@@ -33,7 +33,7 @@ pub fn render(report: &Report, with_tools: bool) -> String {
             Status::Skipped => ("skipped", dim),
         };
         let mut row = format!("{:width$}  {colour}{word:7}{colour:#}", one_line(&server.name));
-        if !server.tools.is_empty() {
+        if server.startup_ms.is_some() || !server.tools.is_empty() {
             let start = server.startup_ms.map_or_else(String::new, |ms| {
                 if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1e3) }
             });

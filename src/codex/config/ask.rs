@@ -3,17 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::{Map, Value};
-use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
-use super::Config;
-use crate::codex::{CodexError, find_codex};
-use crate::process::{Spawned, Tree};
+use super::output::{NoOutput, output_of};
+use crate::codex::{CodexError, Version, find_codex};
 
 /// An older `codex mcp list` waits five seconds for an HTTP server that hangs.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+/// The longest answer, the catalog of models, has about one megabyte.
+const ANSWER_BYTES: u64 = 32 << 20;
 /// Keeps `codex mcp list` from reading logins and from contacting every HTTP server. Older versions refuse it.
 const WITHOUT_LOGINS: &str = r#"mcp_oauth_credentials_store="disabled""#;
 
@@ -33,32 +32,6 @@ pub struct Listed {
     pub settings: Map<String, Value>,
 }
 
-/// How a model takes its tools.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ModelTraits {
-    pub name: String,
-    pub runs_code: bool,
-    pub searches: bool,
-    /// Codex's catalog was read, and has no such model.
-    pub is_unknown: bool,
-}
-
-#[derive(Deserialize)]
-struct ModelCatalog {
-    models: Vec<ModelEntry>,
-}
-
-#[derive(Deserialize)]
-struct ModelEntry {
-    slug: String,
-    tool_mode: Option<String>,
-    #[serde(default)]
-    supports_search_tool: bool,
-    #[serde(default)]
-    priority: i64,
-    visibility: Option<String>,
-}
-
 impl CodexCli {
     pub fn find(profile: Option<&str>) -> Result<Self, CodexError> {
         Ok(Self { program: find_codex(None)?, profile: profile.map(str::to_owned), scratch_home: None })
@@ -75,12 +48,16 @@ impl CodexCli {
 
     /// Fails with [`CodexError::Exited`] when Codex cannot load its configuration.
     pub async fn servers(&self) -> Result<Vec<Listed>, CodexError> {
-        let listing = match self.mcp(&["-c", WITHOUT_LOGINS, "list", "--json"]).await {
-            Err(CodexError::Exited { stderr, .. }) if stderr.contains("unknown variant `disabled`") => {
-                self.mcp(&["list", "--json"]).await
+        let mut listing = self.mcp(&["-c", WITHOUT_LOGINS, "list", "--json"]).await;
+        if let Err(CodexError::Exited { stderr, .. }) = &listing {
+            // A Codex that is too old ends up here too, so the usual run need not ask.
+            if let Some(version) = self.version().await.filter(|version| !version.is_supported()) {
+                return Err(CodexError::TooOld(version));
             }
-            listing => listing,
-        };
+            if stderr.contains("unknown variant `disabled`") {
+                listing = self.mcp(&["list", "--json"]).await;
+            }
+        }
         Ok(listing?.as_array().into_iter().flatten().map(Listed::read).collect())
     }
 
@@ -95,25 +72,9 @@ impl CodexCli {
             && self.output(&["app-server", "daemon", "version"]).await.is_ok()
     }
 
-    /// Looks `model` up as Codex does, without the network: in the user's catalog, the cached one, then the built-in one.
-    pub async fn model(codex: Option<&Self>, config: Option<&Config>, model: Option<&str>) -> ModelTraits {
-        let model = model.or_else(|| config?.text("model"));
-        let file =
-            config.map(|config| config.home.join(config.text("model_catalog_json").unwrap_or("models_cache.json")));
-        let in_catalog = |json: &[u8]| serde_json::from_slice::<ModelCatalog>(json).ok().map(|all| all.traits(model));
-        let stored = file.and_then(|file| in_catalog(&std::fs::read(file).ok()?)).flatten();
-        let known = match (stored, codex) {
-            (Some(traits), _) => Some(Some(traits)),
-            (None, Some(codex)) => {
-                codex.output(&["debug", "models", "--bundled"]).await.ok().and_then(|json| in_catalog(&json))
-            }
-            (None, None) => None,
-        };
-        let name = model.unwrap_or_default().to_owned();
-        // With no catalog to ask, nearly all of OpenAI's models run code and search; a stranger's does neither.
-        let is_current = known.is_none() && model.is_none_or(|model| model.starts_with("gpt-"));
-        let is_unknown = known.is_some();
-        known.flatten().unwrap_or(ModelTraits { name, runs_code: is_current, searches: is_current, is_unknown })
+    async fn version(&self) -> Option<Version> {
+        let printed = String::from_utf8(self.output(&["--version"]).await.ok()?).ok()?;
+        Version::from_user_agent(&printed.trim().replace(' ', "/"))
     }
 
     async fn mcp(&self, arguments: &[&str]) -> Result<Value, CodexError> {
@@ -123,23 +84,17 @@ impl CodexCli {
             .map_err(|error| CodexError::Undecodable { method: "codex mcp", reason: error.to_string() })
     }
 
-    async fn output(&self, arguments: &[&str]) -> Result<Vec<u8>, CodexError> {
-        let unstartable = |error| CodexError::Unstartable(format!("{}: {error}", self.program.display()));
+    pub(super) async fn output(&self, arguments: &[&str]) -> Result<Vec<u8>, CodexError> {
         let mut command = Command::new(&self.program);
         command.args(arguments);
         if let Some(home) = &self.scratch_home {
             command.env("CODEX_HOME", home).current_dir(home);
         }
-        let Spawned { mut tree, stdin, mut stdout, stderr } = Tree::spawn(command).map_err(unstartable)?;
-        drop(stdin);
-        let mut output = Vec::new();
-        let finished = async { stdout.read_to_end(&mut output).await.and(tree.wait().await) };
-        let silent = |_| CodexError::Silent { method: "codex mcp", waited: ANSWER_TIMEOUT };
-        let status = tokio::time::timeout(ANSWER_TIMEOUT, finished).await.map_err(silent)?.map_err(unstartable)?;
-        if status.success() {
-            return Ok(output);
-        }
-        Err(CodexError::Exited { status: status.to_string(), stderr: stderr.last_words().await })
+        output_of(command, ANSWER_BYTES, ANSWER_TIMEOUT).await.map_err(|fault| match fault {
+            NoOutput::Unstartable(error) => CodexError::Unstartable(format!("{}: {error}", self.program.display())),
+            NoOutput::TimedOut => CodexError::Silent { method: "codex mcp", waited: ANSWER_TIMEOUT },
+            NoOutput::Failed { status, stderr } => CodexError::Exited { status: status.to_string(), stderr },
+        })
     }
 }
 
@@ -154,24 +109,5 @@ impl Listed {
             disabled_reason: listed["disabled_reason"].as_str().map(str::to_owned),
             settings: settings.map(|(key, value)| (key.clone(), value.clone())).collect(),
         }
-    }
-}
-
-impl ModelCatalog {
-    /// The longest entry that the name starts with, after any `provider/`. Without a name, the first that is offered.
-    fn traits(&self, model: Option<&str>) -> Option<ModelTraits> {
-        let entries = self.models.iter();
-        let entry = match model.and_then(|model| model.rsplit('/').next()) {
-            Some(name) => entries.filter(|entry| name.starts_with(&entry.slug)).max_by_key(|entry| entry.slug.len()),
-            None => {
-                entries.filter(|entry| entry.visibility.as_deref() == Some("list")).min_by_key(|entry| entry.priority)
-            }
-        }?;
-        Some(ModelTraits {
-            name: model.unwrap_or(&entry.slug).to_owned(),
-            runs_code: entry.tool_mode.as_deref().is_some_and(|mode| mode.starts_with("code_mode")),
-            searches: entry.supports_search_tool,
-            is_unknown: false,
-        })
     }
 }

@@ -1,14 +1,17 @@
 //! Which files Codex reads, in which order, and which projects it trusts.
 
-use std::io::{self, ErrorKind};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
 
 use super::parse::{Parsed, parse};
 use super::{Damage, Node, Secret, Server, Standing};
+use crate::disk::read_bounded;
 
 const CONFIG_FILE: &str = "config.toml";
 const SYSTEM_FOLDER: &str = "/etc/codex";
-/// Room for some ten thousand servers.
+/// Room for tens of thousands of trusted projects.
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Debug)]
@@ -54,28 +57,43 @@ impl Config {
 
     /// The servers that Codex sees, then those that only an untrusted project or a broken or misplaced table names.
     pub fn servers(&self) -> Vec<Server> {
-        let mut servers: Vec<_> = entries(&self.merged).map(|(name, entry)| Server::new(name, entry)).collect();
+        let mut servers: IndexMap<_, _> =
+            entries(&self.merged).map(|(name, entry)| (name, Server::new(name, entry))).collect();
         for layer in &self.layers {
-            let damaged = layer.damage.iter().filter_map(|damage| match damage.table.as_slice() {
-                [table, name, ..] if table == "mcp_servers" => Some(Server::named(name, &layer.root.file.path)),
-                _ => None,
-            });
-            let skipped = entries(&layer.root).filter(|_| layer.untrusted.is_some());
             let standing = if layer.untrusted.is_some() { Standing::Untrusted } else { Standing::Unreadable };
-            for server in skipped.map(|(name, entry)| Server::new(name, entry)).chain(damaged) {
-                match servers.iter_mut().find(|known| known.name == server.name) {
-                    Some(known) if standing == Standing::Unreadable => known.standing = Standing::Unreadable,
-                    Some(_) => {}
-                    None => servers.push(Server { standing: standing.clone(), ..server }),
+            for (name, entry) in entries(&layer.root).filter(|_| layer.untrusted.is_some()) {
+                servers
+                    .entry(name)
+                    .or_insert_with(|| Server { standing: Standing::Untrusted, ..Server::new(name, entry) });
+            }
+            for name in layer.damage.iter().filter_map(Damage::server) {
+                let unread = || Server { standing: standing.clone(), ..Server::named(name, &layer.root.file.path) };
+                let server = servers.entry(name).or_insert_with(unread);
+                if standing == Standing::Unreadable {
+                    server.standing = Standing::Unreadable;
                 }
             }
         }
-        for (name, entry) in self.misplaced().iter().flat_map(|(_, table)| table.entries()) {
-            if servers.iter().all(|known| known.name != name) {
-                servers.push(Server { standing: Standing::Ignored, ..Server::new(name, entry) });
-            }
+        for (name, entry) in self.misplaced().into_iter().flat_map(|(_, table)| table.entries()) {
+            servers.entry(name).or_insert_with(|| Server { standing: Standing::Ignored, ..Server::new(name, entry) });
         }
-        servers
+        servers.into_values().collect()
+    }
+
+    /// Those that Codex reads.
+    pub fn trusted_layers(&self) -> impl Iterator<Item = &Layer> {
+        self.layers.iter().filter(|layer| layer.untrusted.is_none())
+    }
+
+    /// A server as it would be if the layers ended with each one that names it, lowest first.
+    pub fn stages(&self, name: &str) -> Vec<Server> {
+        let parts = self.trusted_layers().filter_map(|layer| layer.root.get("mcp_servers")?.get(name));
+        let stage = |merged: &mut Option<Node>, part: &Node| {
+            let entry = merged.get_or_insert_with(|| part.clone());
+            entry.merge(part);
+            Some(Server::new(name, entry))
+        };
+        parts.scan(None, stage).collect()
     }
 
     /// Tables of servers under a name that Codex does not read, such as `mcpServers`, each with that name.
@@ -84,10 +102,9 @@ impl Config {
             self.merged.entries().filter(|(key, _)| *key != "mcp_servers").map(|(key, node)| (key.to_owned(), node));
         let nested =
             self.merged.get("mcp").into_iter().flat_map(Node::entries).map(|(key, node)| (format!("mcp.{key}"), node));
-        let is_server = |entry: &Node| entry.get("command").or(entry.get("url")).is_some();
         let is_near = |key: &str| ["mcp", "server"].iter().any(|word| key.to_lowercase().contains(word));
         top.chain(nested)
-            .filter(|(key, table)| is_near(key) && table.entries().any(|(_, entry)| is_server(entry)))
+            .filter(|(key, table)| is_near(key) && table.entries().any(|(_, entry)| entry.is_server()))
             .collect()
     }
 
@@ -108,8 +125,13 @@ impl Config {
         self.merged.get(key)?.as_str()
     }
 
+    /// Whether the files switch on a feature that is off by default.
+    pub fn has_feature(&self, name: &str) -> bool {
+        self.merged.get("features").and_then(|features| features.get(name)).is_some_and(|flag| flag.to_json() == true)
+    }
+
     fn add(&mut self, path: &Path, untrusted: Option<PathBuf>) {
-        let content = read_bounded(path);
+        let content = read_bounded(path, MAX_FILE_BYTES);
         if content.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
             return;
         }
@@ -148,17 +170,6 @@ impl Config {
     }
 }
 
-/// A project's file is read before anyone has trusted it, and may be a link to a device or a pipe.
-fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
-    match std::fs::metadata(path)? {
-        file if !file.is_file() => Err(io::Error::other("it is not a regular file")),
-        file if file.len() > MAX_FILE_BYTES => {
-            Err(io::Error::other(format!("it is over {} MiB", MAX_FILE_BYTES >> 20)))
-        }
-        _ => std::fs::read(path),
-    }
-}
-
 fn entries(root: &Node) -> impl Iterator<Item = (&str, &Node)> {
     root.get("mcp_servers").into_iter().flat_map(Node::entries)
 }
@@ -166,9 +177,10 @@ fn entries(root: &Node) -> impl Iterator<Item = (&str, &Node)> {
 /// A linked worktree is trusted along with its repository, provided that the repository knows of it.
 fn main_repository(cwd: &Path) -> Option<PathBuf> {
     let top = cwd.ancestors().find(|folder| folder.join(".git").exists())?;
-    let Ok(link) = std::fs::read_to_string(top.join(".git")) else { return Some(top.to_owned()) };
+    let read = |file: PathBuf| String::from_utf8(read_bounded(&file, MAX_FILE_BYTES).ok()?).ok();
+    let Some(link) = read(top.join(".git")) else { return Some(top.to_owned()) };
     let record = dunce::canonicalize(top.join(link.trim().strip_prefix("gitdir:")?.trim())).ok()?;
-    let back = dunce::canonicalize(record.join(std::fs::read_to_string(record.join("gitdir")).ok()?.trim())).ok()?;
+    let back = dunce::canonicalize(record.join(read(record.join("gitdir"))?.trim())).ok()?;
     let is_linked = back == top.join(".git") && record.parent()?.ends_with(".git/worktrees");
     record.ancestors().nth(3).filter(|_| is_linked).map(Path::to_owned)
 }

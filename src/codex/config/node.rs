@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 #[derive(Debug)]
@@ -33,7 +34,7 @@ pub struct Node {
 pub enum Data {
     Scalar(Value),
     Array(Vec<Node>),
-    Table(Vec<(String, Node)>),
+    Table(IndexMap<String, Node>),
 }
 
 impl Node {
@@ -45,7 +46,7 @@ impl Node {
                 let item = |table| Self::new(table_data(table, file), key_span.clone(), None, file);
                 Data::Array(tables.iter().map(|table| item(table)).collect())
             }
-            toml_edit::Item::None => Data::Table(Vec::new()),
+            toml_edit::Item::None => Data::Table(IndexMap::new()),
         };
         Self::new(data, key_span, None, file)
     }
@@ -71,13 +72,16 @@ impl Node {
     }
 
     pub fn get(&self, key: &str) -> Option<&Self> {
-        self.entries().find(|(name, _)| *name == key).map(|(_, node)| node)
+        self.table()?.get(key)
     }
 
     /// Empty unless this is a table.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
-        let entries = if let Data::Table(entries) = &self.data { entries.as_slice() } else { &[] };
-        entries.iter().map(|(key, node)| (key.as_str(), node))
+        self.table().into_iter().flatten().map(|(key, node)| (key.as_str(), node))
+    }
+
+    fn table(&self) -> Option<&IndexMap<String, Self>> {
+        if let Data::Table(entries) = &self.data { Some(entries) } else { None }
     }
 
     /// Empty unless this is an array.
@@ -87,6 +91,11 @@ impl Node {
 
     pub fn as_str(&self) -> Option<&str> {
         if let Data::Scalar(value) = &self.data { value.as_str() } else { None }
+    }
+
+    /// Whether this table has a transport, as a server's entry does.
+    pub fn is_server(&self) -> bool {
+        self.get("command").or(self.get("url")).is_some()
     }
 
     pub fn is_table(&self) -> bool {
@@ -107,10 +116,7 @@ impl Node {
             return self.clone_from(higher);
         };
         for (key, node) in higher.entries() {
-            match entries.iter_mut().find(|(name, _)| name == key) {
-                Some((_, lower)) => lower.merge(node),
-                None => entries.push((key.to_owned(), node.clone())),
-            }
+            entries.entry(key.to_owned()).and_modify(|lower| lower.merge(node)).or_insert_with(|| node.clone());
         }
     }
 }

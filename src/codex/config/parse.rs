@@ -1,5 +1,6 @@
 //! Reads one config file. A table that does not parse is set aside, so that the others can still be examined.
 
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -11,6 +12,8 @@ use super::{File, Node};
 
 /// Each clash between tables costs one more parse of the file; a file with more of them is given up on.
 const MAX_CLASHES: usize = 20;
+/// Two bytes of text can take hundreds in memory, so keys and values are counted first, by their punctuation.
+const MAX_VALUES: usize = 100_000;
 
 /// A reason why Codex cannot load a file.
 #[derive(Clone, Debug)]
@@ -18,7 +21,14 @@ pub struct Damage {
     pub kind: DamageKind,
     pub span: Range<usize>,
     /// The keys in the header of the table that holds it.
-    pub table: Vec<String>,
+    table: Vec<String>,
+}
+
+impl Damage {
+    /// The server in whose entry it is.
+    pub fn server(&self) -> Option<&str> {
+        self.table.get(1).filter(|_| self.table[0] == "mcp_servers").map(String::as_str)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,6 +36,8 @@ pub enum DamageKind {
     Syntax(String),
     NotUtf8,
     Unreadable(String),
+    /// For us. Codex has no such limit.
+    TooLarge(String),
 }
 
 pub(super) struct Parsed {
@@ -37,8 +49,14 @@ pub(super) struct Parsed {
 pub(super) fn parse(path: &Path, content: std::io::Result<Vec<u8>>) -> Parsed {
     let whole_file = |kind| vec![Damage { kind, span: 0..0, table: Vec::new() }];
     let (text, mut damage) = match content.map(String::from_utf8) {
+        Ok(Ok(text)) if text.matches(['=', ',', '.', '[']).nth(MAX_VALUES).is_some() => {
+            (String::new(), whole_file(DamageKind::TooLarge(format!("it has over {MAX_VALUES} keys and values"))))
+        }
         Ok(Ok(text)) => (text.trim_start_matches('\u{feff}').to_owned(), Vec::new()),
         Ok(Err(_)) => (String::new(), whole_file(DamageKind::NotUtf8)),
+        Err(error) if error.kind() == ErrorKind::FileTooLarge => {
+            (String::new(), whole_file(DamageKind::TooLarge(error.to_string())))
+        }
         Err(error) => (String::new(), whole_file(DamageKind::Unreadable(error.to_string()))),
     };
     let (document, set_aside) = match Document::parse(text.clone()) {

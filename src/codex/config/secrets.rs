@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::parse::header_keys;
 use super::{Data, Node};
-use crate::text::is_secret_name;
+use crate::text::{head, is_secret_name};
 
 /// Tables whose every value may be a credential, whatever it is called. Other clients' spellings are among them.
 const PRIVATE_TABLES: [&str; 4] = ["env", "environment", "http_headers", "headers"];
@@ -18,12 +19,16 @@ const PUBLIC_VARIABLES: [&str; 7] =
 const PUBLIC_KEYS: [&str; 6] = ["command", "args", "cwd", "url", "enabled", "model"];
 /// A part of a URL or a variable's name that is this long and holds digits is taken for a token.
 const TOKEN_CHARS: usize = 24;
+/// Every value below a key carries it along, so an absurdly long one is cut.
+const MAX_KEY_CHARS: usize = 200;
+/// A value with more secrets in it is one secret, which keeps the work linear.
+const MAX_SECRETS_IN_A_VALUE: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Secret {
     pub value: String,
     /// The keys down to the value that holds it.
-    pub path: Vec<String>,
+    pub path: Vec<Arc<str>>,
     /// That whole value.
     pub span: Range<usize>,
     /// Whether its name or place says that it is a credential. The others are hidden only to be safe.
@@ -37,11 +42,11 @@ pub(super) fn find(root: &Node) -> Vec<Secret> {
 }
 
 /// `before` is the previous item of the array that holds `node`.
-fn visit(node: &Node, path: &mut Vec<String>, before: &str, found: &mut Vec<Secret>) {
+fn visit(node: &Node, path: &mut Vec<Arc<str>>, before: &str, found: &mut Vec<Secret>) {
     match &node.data {
         Data::Table(entries) => {
             for (key, child) in entries {
-                path.push(key.clone());
+                path.push(head(key, MAX_KEY_CHARS).into());
                 visit(child, path, "", found);
                 path.pop();
             }
@@ -63,17 +68,19 @@ fn visit(node: &Node, path: &mut Vec<String>, before: &str, found: &mut Vec<Secr
     }
 }
 
-fn classify<'a>(text: &'a str, is_string: bool, path: &[String], before: &str) -> Vec<(&'a str, bool)> {
+fn classify<'a>(text: &'a str, is_string: bool, path: &[Arc<str>], before: &str) -> Vec<(&'a str, bool)> {
     // The first two keys are `mcp_servers` and a name that the user chose.
-    let within = |keys: &[&str]| path.iter().skip(2).any(|key| keys.contains(&key.as_str()));
-    let key = path.last().map_or("", String::as_str);
+    let within = |keys: &[&str]| path.iter().skip(2).any(|key| keys.contains(&key.as_ref()));
+    let key = path.last().map_or("", AsRef::as_ref);
     let named = is_secret_name(key) && key != "auth";
     if within(&NAME_KEYS) {
         let name_or_value = text.split_once('=').map_or(text, |(_, value)| value);
         return if is_variable_name(text) { Vec::new() } else { vec![(name_or_value, false)] };
     }
-    let mut secrets = secrets_in_words([before, text]);
-    secrets.retain(|secret| text.contains(secret));
+    let secrets = secrets_in_words([before, text]);
+    if secrets.len() > MAX_SECRETS_IN_A_VALUE {
+        return vec![(text, true)];
+    }
     let mut secrets: Vec<_> = secrets.iter().filter_map(|secret| Some((text.matches(secret).next()?, true))).collect();
     if (within(&PRIVATE_TABLES) && !PUBLIC_VARIABLES.contains(&key)) || (named && is_string) {
         secrets.push((without_scheme(text), named));

@@ -58,8 +58,6 @@ pub struct Server {
     /// `None` for a plugin's server, and for a table that could not be read.
     pub entry: Option<Node>,
     pub standing: Standing,
-    /// Over HTTP, Codex tries `server/discover` only when a feature says so.
-    pub discovers_over_http: bool,
 }
 
 /// Whether Codex would try to start a server.
@@ -204,14 +202,7 @@ impl Server {
 
     pub fn named(name: &str, origin: &Path) -> Self {
         let (name, origin) = (name.to_owned(), origin.to_owned());
-        Self {
-            name,
-            origin,
-            settings: Settings::default(),
-            entry: None,
-            standing: Standing::Enabled,
-            discovers_over_http: false,
-        }
+        Self { name, origin, settings: Settings::default(), entry: None, standing: Standing::Enabled }
     }
 
     /// Codex's own account outranks our reading of the files: it may have layers that we cannot see.
@@ -264,6 +255,19 @@ impl Settings {
     pub fn approval(&self, tool: &str) -> Approval {
         let own = self.tools.get(tool).and_then(|settings| settings.approval_mode);
         own.or(self.default_tools_approval_mode).unwrap_or(Approval::Auto)
+    }
+
+    /// Whether some tool runs without a question, whatever it does.
+    pub fn approves_any(&self) -> bool {
+        let modes = self.tools.values().map(|tool| tool.approval_mode).chain([self.default_tools_approval_mode]);
+        modes.flatten().any(|mode| mode == Approval::Approve)
+    }
+
+    /// The variables that it takes from Codex's environment.
+    pub fn variables(&self) -> impl Iterator<Item = &str> {
+        let for_http = self.bearer_token_env_var.iter().chain(self.env_http_headers.values());
+        let for_http = for_http.chain(&self.http_headers_helper_env_vars).map(String::as_str);
+        self.env_vars.iter().map(EnvVar::name).chain(for_http)
     }
 
     /// Whether the entry asks for a login that Codex keeps.

@@ -191,7 +191,7 @@ fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
         return settings.map(|(key, node)| unknown(key, node, nearest(key, TOOL_KEYS))).collect();
     }
     // A table with a transport of its own is a name with a dot in it, which has its own finding.
-    if known.contains(&key) || (key != "transport" && node.get("command").or(node.get("url")).is_some()) {
+    if known.contains(&key) || (key != "transport" && node.is_server()) {
         return Vec::new();
     }
     let foreign = FOREIGN_KEYS.iter().find(|(theirs, _)| *theirs == key).map(|(_, ours)| *ours);
@@ -245,13 +245,13 @@ fn unexpanded(server: &Server, key: &str, name: &str, node: &Node) -> Option<Fin
 }
 
 fn literal_secrets(server: &Server, config: &Config) -> Vec<Finding> {
-    let is_ours = |secret: &&Secret| matches!(secret.path.as_slice(), [table, name, _, ..] if table == "mcp_servers" && *name == server.name);
+    let is_ours = |secret: &&Secret| matches!(secret.path.as_slice(), [table, name, _, ..] if **table == *"mcp_servers" && **name == *server.name);
     let mut findings = Vec::new();
-    for layer in config.layers.iter().filter(|layer| layer.untrusted.is_none()) {
+    for layer in config.trusted_layers() {
         for secret in layer.secrets.iter().filter(is_ours).filter(|secret| secret.is_credential) {
-            let name = secret.path.last().map_or("", String::as_str);
+            let name = secret.path.last().map_or("", AsRef::as_ref);
             let token = token_variable(&server.name);
-            let hint = match secret.path[2].as_str() {
+            let hint = match &*secret.path[2] {
                 "bearer_token" | "oauth" => continue,
                 "env" | "environment" => format!("export it in your shell, and forward it with `env_vars = [\"{name}\"]`"),
                 "http_headers" | "headers" if name.eq_ignore_ascii_case("authorization") => format!("export it, and write `bearer_token_env_var = \"{token}\"`"),

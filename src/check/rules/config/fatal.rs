@@ -10,9 +10,10 @@ use crate::codex::config::{Config, Damage, DamageKind, Data, HTTP_KEYS, Node, SH
 use crate::text::nearest;
 
 pub fn fatal_mistakes(config: &Config) -> Vec<Finding> {
-    let layers = || config.layers.iter().filter(|layer| layer.untrusted.is_none());
-    let mut findings: Vec<_> =
-        layers().flat_map(|layer| layer.damage.iter().map(|damage| damaged(&layer.root, damage))).collect();
+    let mut findings: Vec<_> = config
+        .trusted_layers()
+        .flat_map(|layer| layer.damage.iter().map(|damage| damaged(&layer.root, damage)))
+        .collect();
     if let Some(profile) = config.merged.get("profile") {
         let name = profile.as_str().unwrap_or("NAME");
         let hint = format!(
@@ -46,14 +47,11 @@ fn damaged(root: &Node, damage: &Damage) -> Finding {
         DamageKind::NotUtf8 => fatal(UNREADABLE, format!("{file} is not UTF-8"))
             .source(at(root, 0..0))
             .hint("save it as UTF-8; PowerShell's `>` and Notepad's \"Unicode\" write UTF-16"),
-        DamageKind::Unreadable(reason) => {
+        DamageKind::Unreadable(reason) | DamageKind::TooLarge(reason) => {
             fatal(UNREADABLE, format!("{file} cannot be read: {reason}")).hint("make it a file that this user can read")
         }
     };
-    match damage.table.as_slice() {
-        [table, name, ..] if table == "mcp_servers" => finding.server(name),
-        _ => finding,
-    }
+    Finding { server: damage.server().map(str::to_owned), ..finding }
 }
 
 fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
@@ -137,7 +135,7 @@ fn no_transport(name: &str, entry: &Node) -> Finding {
     let finding = fatal(NO_TRANSPORT, format!("`[mcp_servers.{name}]` has neither `command` nor `url`"));
     let known = |key: &str| [STDIO_KEYS, HTTP_KEYS, SHARED_KEYS].iter().any(|keys| keys.contains(&key));
     for (key, node) in entry.entries().filter(|(key, _)| !known(key)) {
-        if node.get("command").or(node.get("url")).is_some() {
+        if node.is_server() {
             let span = entry.key_span.start..node.key_span.end;
             let finding = finding.hint("a dot in a name starts a table inside it, unless the name is quoted");
             let is_one_header = node.file.shown().get(span.clone()) == Some(&format!("{name}.{key}"));

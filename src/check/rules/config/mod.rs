@@ -8,7 +8,7 @@ pub use advice::{entry_advice, file_advice};
 pub use fatal::fatal_mistakes;
 pub use filters::filter_mistakes;
 
-use crate::check::finding::{Finding, rules};
+use crate::check::finding::{Finding, Severity, rules};
 use crate::codex::CodexError;
 
 rules! {
@@ -32,15 +32,21 @@ rules! {
     UNMATCHED_FILTER = "config/unmatched-filter": "A tool filter or a tool's settings name no tool of the server",
     UNMATCHED_POLICY = "config/unmatched-policy":
         "A guard's policy misspells a tool or an argument, so the line has no effect",
+    BYPASSED = "config/guard-bypassed": "A higher layer replaces the command of a wrapped server, and so its guard",
     ALL_HIDDEN = "config/all-tools-hidden": "Filters or `omit_tools_from` leave the model no tool",
     UNTRUSTED = "config/untrusted-project": "Codex skips a project's file, because the project is not trusted",
     FORBIDDEN = "config/forbidden": "An administrator's requirements disable the server",
-    NO_CODEX = "config/codex-unavailable": "Codex could not be asked about plugins, requirements and models",
+    NO_CODEX = "config/codex-unavailable": "Codex is missing, too old or failing, and could not be asked about plugins",
 }
 
 /// Whether a finding means that Codex does not even try to start its server.
 pub fn prevents_start(finding: &Finding) -> bool {
     [INVALID_NAME.id, NOT_LOCAL.id].contains(&finding.rule)
+}
+
+/// Whether a finding means that an installed Codex could not list its servers, so that some may be missing.
+pub fn hides_servers(finding: &Finding) -> bool {
+    finding.server.is_none() && finding.rule.starts_with("config/") && finding.severity >= Severity::Medium
 }
 
 /// Codex's own reason, for a mistake that we have no rule for. It may quote the file, which we leave out.
@@ -56,5 +62,7 @@ pub fn refused(stderr: &str) -> Finding {
 pub fn codex_unavailable(error: &CodexError) -> Finding {
     let message =
         "Codex could not be asked, so plugins' servers and requirements are missing and the model's mode is a guess";
-    NO_CODEX.low(message).hint(error.to_string())
+    // Where none is installed, the files are all there is to check. One that fails is a fault of its own.
+    let severity = if matches!(error, CodexError::Missing(_)) { Severity::Low } else { Severity::Medium };
+    NO_CODEX.finding(severity, message).hint(error.to_string())
 }

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{OVERLAP, is_among};
+use super::{MAX_LIST_CHARACTERS, OVERLAP, is_among};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity};
 use crate::check::rules::poison::{name_key, sentences, stems};
+use crate::text::excerpt;
 
 /// The share of their words that two tools have in common when their purpose is the same.
 const SAME_PURPOSE: f64 = 0.6;
@@ -92,7 +93,8 @@ fn finding(entry: &Entry, other: &Entry) -> Finding {
             (true, false) => (Severity::Low, "name"),
             (false, _) => (Severity::Low, "purpose"),
         };
-    let message = format!("the tool has the same {shared} as `{}` of the server `{}`", other.tool.name(), other.server);
+    let name = excerpt(other.tool.name(), MAX_LIST_CHARACTERS);
+    let message = format!("the tool has the same {shared} as `{}` of the server `{}`", name, other.server);
     let hint = "the model may call either; keep one, and list the other in `disabled_tools`";
     OVERLAP.finding(severity, message).server(entry.server).tool(entry.tool.name()).hint(hint)
 }

@@ -14,9 +14,7 @@ mod signs;
 mod tests;
 mod weight;
 
-use std::num::NonZero;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::LazyLock;
 
 use language::{Reader, ServerScope};
 pub(super) use language::{is_among, is_ideograph, name_key, name_words, sentences, stems};
@@ -26,6 +24,7 @@ use weight::weigh;
 
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, rules};
+use crate::check::parallel::in_parallel;
 use crate::text::Redactor;
 
 rules! {
@@ -82,23 +81,4 @@ fn review_tools(tools: &[Tool], catalog: &Catalog, scope: &ServerScope, redactor
         found.map(|finding| finding.server(&catalog.name).tool(tool.name()))
     });
     findings.collect()
-}
-
-/// Maps `jobs` on every core, and keeps their order.
-fn in_parallel<T: Sync, R: Send + Sync>(jobs: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
-    let results: Vec<OnceLock<R>> = jobs.iter().map(|_| OnceLock::new()).collect();
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        for (job, result) in indices.map_while(|index| jobs.get(index).zip(results.get(index))) {
-            result.get_or_init(|| work(job));
-        }
-    };
-    std::thread::scope(|scope| {
-        for _ in 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
-            scope.spawn(worker);
-        }
-        worker();
-    });
-    results.into_iter().filter_map(OnceLock::into_inner).collect()
 }

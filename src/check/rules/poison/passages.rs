@@ -6,10 +6,8 @@ use serde_json::Value;
 
 use super::language::Cue;
 use crate::catalog::Tool;
+use crate::check::MAX_KEY_CHARACTERS;
 use crate::text::head;
-
-/// A longer key is cut where it names a place, since every clue below it repeats it.
-const MAX_KEY_CHARACTERS: usize = 100;
 
 /// Words of JSON Schema and MCP themselves, which make up most keys and many values, and say nothing.
 #[rustfmt::skip]

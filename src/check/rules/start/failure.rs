@@ -1,5 +1,6 @@
 //! Why a server gave no tools: from the probe's fault, and from what the server said.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::evidence::{quote, with_stderr};
@@ -12,7 +13,10 @@ use crate::check::rules::http;
 use crate::check::rules::place::{at_value, toml_array, written};
 use crate::codex::config::{Config, Server};
 use crate::text::{Redactor, head};
-use crate::upstream::SessionError;
+use crate::upstream::{Exit, SessionError};
+
+/// Room for a server's explanation of an error.
+const ERROR_CHARS: usize = 600;
 
 pub(super) fn failure(server: &Server, fault: &Fault, probe: &Probe, config: &Config, redactor: &Redactor) -> Finding {
     let (seen, launch) = (&probe.transcript, Launch::new(&server.settings, &config.cwd));
@@ -23,41 +27,9 @@ pub(super) fn failure(server: &Server, fault: &Fault, probe: &Probe, config: &Co
         Fault::Failed(_, SessionError::Http(error)) => return http::failed(server, error, redactor),
         Fault::Spoiled => return spoiled(seen, redactor),
         Fault::Mute(method) => (mute(server, method, probe, redactor), &seen.stderr),
-        Fault::Failed(method, SessionError::Closed(exit)) => {
-            let finding = EXITED.high(format!("the server {exit} before it answered `{method}`"));
-            let hint = match (exit.status.is_some_and(|status| status.success()), exit.stderr.is_empty()) {
-                (true, _) => {
-                    "it must keep running and speak MCP on stdin and stdout: look for a missing subcommand or `--stdio` flag, or `-i` for docker"
-                }
-                (false, true) => {
-                    "it wrote nothing to stderr; run the command by hand, with only the variables that Codex passes on"
-                }
-                (false, false) => "Codex never shows this output, which should name the cause",
-            };
-            let finding = finding.hint(hint);
-            let printed = exit.stderr.is_empty() && !seen.stray.is_empty();
-            (if printed { finding.evidence(quote("stdout", &seen.stray, redactor)) } else { finding }, &exit.stderr)
-        }
-        Fault::Failed(method, error) => {
-            let (rule, hint) = match *method {
-                "tools/list" => {
-                    (TOOL_LIST, "Codex drops the whole server over this; update the server, or tell its author")
-                }
-                _ => (
-                    HANDSHAKE,
-                    "Codex needs `protocolVersion`, `capabilities`, and `serverInfo` with `name` and `version`",
-                ),
-            };
-            let finding = rule.high(format!("`{method}` failed: {}", head(&redactor.mask(&error.to_string()), 600)));
-            (
-                finding.hint(if matches!(error, SessionError::Refused(_)) {
-                    "the server's own words should name the cause"
-                } else {
-                    hint
-                }),
-                &seen.stderr,
-            )
-        }
+        Fault::Incompatible(revisions) => (incompatible(revisions, redactor), &seen.stderr),
+        Fault::Failed(method, SessionError::Closed(exit)) => (exited(method, exit, seen, redactor), &exit.stderr),
+        Fault::Failed(method, error) => (bad_answer(method, error, redactor), &seen.stderr),
     };
     let finding = with_stderr(finding, stderr, redactor);
     if server.settings.is_http() {
@@ -66,7 +38,40 @@ pub(super) fn failure(server: &Server, fault: &Fault, probe: &Probe, config: &Co
     let said = format!("{stderr}\n{}\n{}", seen.stray, finding.message);
     not_forwarded(server, &finding, &said, &launch)
         .or_else(|| relative_path(server, &finding, &launch))
+        .or_else(|| perhaps_not_forwarded(server, &finding, &launch))
         .unwrap_or(finding)
+}
+
+fn exited(method: &str, exit: &Exit, seen: &Transcript, redactor: &Redactor) -> Finding {
+    let hint = match (exit.status.is_some_and(|status| status.success()), exit.stderr.is_empty()) {
+        (true, _) => {
+            "it must keep running and speak MCP on stdin and stdout: look for a missing subcommand or `--stdio` flag, \
+             or `-i` for docker"
+        }
+        (false, true) => {
+            "it wrote nothing to stderr; run the command by hand, with only the variables that Codex passes on"
+        }
+        (false, false) => "Codex never shows this output, which should name the cause",
+    };
+    let evidence = (exit.stderr.is_empty() && !seen.stray.is_empty()).then(|| quote("stdout", &seen.stray, redactor));
+    Finding { evidence, ..EXITED.high(format!("the server {exit} before it answered `{method}`")).hint(hint) }
+}
+
+fn bad_answer(method: &str, error: &SessionError, redactor: &Redactor) -> Finding {
+    let rule = if method == "tools/list" { TOOL_LIST } else { HANDSHAKE };
+    let hint = match error {
+        SessionError::Refused(_) => "the server's own words should name the cause",
+        _ if rule == TOOL_LIST => "Codex drops the whole server over this; update the server, or tell its author",
+        SessionError::TooLong => "Codex drops such a message; check that the command starts an MCP server",
+        _ => "Codex needs `protocolVersion`, `capabilities`, and `serverInfo` with `name` and `version`",
+    };
+    rule.high(format!("`{method}` failed: {}", head(&redactor.mask(&error.to_string()), ERROR_CHARS))).hint(hint)
+}
+
+fn incompatible(revisions: &[String], redactor: &Redactor) -> Finding {
+    let offered = format!("it offers [{}]", head(&redactor.mask(&revisions.join(", ")), ERROR_CHARS));
+    let finding = HANDSHAKE.high("the server and Codex have no revision of the protocol in common");
+    finding.evidence(offered).hint("update Codex, or use an earlier release of the server")
 }
 
 /// Goes by the names in the server's complaint. Trying again with every variable would hand it all of the user's secrets.
@@ -74,11 +79,25 @@ fn not_forwarded(server: &Server, failure: &Finding, said: &str, launch: &Launch
     let words = said.split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_');
     let is_stripped =
         |word: &&str| word.len() > 3 && !launch.environment.contains_key(*word) && std::env::var_os(word).is_some();
-    let names: std::collections::BTreeSet<_> = words.filter(is_stripped).collect();
+    let names: BTreeSet<_> = words.filter(is_stripped).collect();
     let message = format!("`{}` is set here, but Codex does not pass it on, and {}", names.first()?, failure.message);
     let forwarded = server.settings.env_vars.iter().map(|variable| variable.name()).chain(names);
     let finding = Finding { rule: NOT_FORWARDED.id, message, ..failure.clone() };
     Some(finding.hint(format!("forward it: `env_vars = {}`", toml_array(forwarded))))
+}
+
+/// For a server that exits and names nothing: the stripped variables that bear its name.
+fn perhaps_not_forwarded(server: &Server, failure: &Finding, launch: &Launch) -> Option<Finding> {
+    let prefix = format!("{}_", server.name.split(['-', '_', '.']).next()?.to_uppercase());
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let names: BTreeSet<_> =
+        names.filter(|name| name.starts_with(&prefix) && !launch.environment.contains_key(name)).collect();
+    let hint = format!(
+        "{}\nit may need a variable that is set here and that Codex strips: add {} to `env_vars`",
+        failure.hint.as_deref()?,
+        toml_array(&names)
+    );
+    (failure.rule == EXITED.id && !names.is_empty()).then(|| failure.clone().hint(hint))
 }
 
 fn relative_path(server: &Server, failure: &Finding, launch: &Launch) -> Option<Finding> {

@@ -41,7 +41,7 @@ pub(super) fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -
             .high(format!("`{command}` is not on the PATH that `env.PATH` sets"))
             .hint("`env.PATH` replaces your PATH: add the program's folder to it, or give the whole path")
             .replacement(toml_path(found)),
-        Unstartable::NotFound { searched, elsewhere, similar } => {
+        Unstartable::NotFound { searched, elsewhere, needed_path, similar } => {
             let finding = if searched.is_empty() {
                 let base = Some(&launch.directory).filter(|_| Path::new(command).is_relative());
                 NOT_FOUND.high(format!(
@@ -56,7 +56,11 @@ pub(super) fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -
             };
             let finding = match (elsewhere, similar) {
                 (Some(found), _) => {
-                    finding.hint("it is installed elsewhere: give its whole path").replacement(toml_path(found))
+                    let also = needed_path
+                        .iter()
+                        .map(|path| format!(", and for its interpreter add\nenv.PATH = {}", toml_string(path)));
+                    let hint = format!("it is installed elsewhere: give its whole path{}", also.collect::<String>());
+                    finding.hint(hint).replacement(toml_path(found))
                 }
                 (None, Some(meant)) => finding.hint(format!("did you mean `{meant}`?")).replacement(toml_string(meant)),
                 (None, None) => finding.hint("install it, or give its whole path"),
