@@ -21,6 +21,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("masking", masking::run),
     ("tokens", tokens::run),
     ("check", check::run),
+    ("lock", check::lock),
     ("review", review::run),
     ("guard", guard::run),
 ];
