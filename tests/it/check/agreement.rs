@@ -1,12 +1,10 @@
 //! The differential test: each configuration goes through `check` and through real Codex.
 
-use std::os::unix::fs::PermissionsExt;
-
 use serde::Deserialize;
 use serde_json::{Value, json};
 use testkit::{HttpServer, World, scripted_server};
 
-use super::{Report, WAIT_FOR_ALL, check, codex_turn, entry, namespaces, side_by_side};
+use super::{Report, WAIT_FOR_ALL, check, codex_turn, entry, namespaces, program, side_by_side};
 
 /// See the head of the file for what the fields mean.
 const CASES: &str = include_str!("../../fixtures/check/agreement.toml");
@@ -44,7 +42,8 @@ fn check_and_codex_agree_on_whether_the_model_gets_tools() {
         let variables = || case.env.iter().map(|(name, value)| (name, fill(value)));
 
         let report = Report::of(check(&world).arg("--no-cost").envs(variables()));
-        let predicted = report.servers().iter().any(|server| server["status"] == "ok" || server["status"] == "warning");
+        let works = |server: &Value| server["status"] == "ok" || server["status"] == "warning";
+        let predicted = report.servers().iter().any(works) && report.json["codexStarts"] == true;
         let is_named = match &case.finding {
             Some((rule, words)) => report.has(rule, words),
             None => report.findings().iter().all(|finding| finding["severity"] == "low"),
@@ -88,10 +87,6 @@ fn prepare(world: &World, case: &Case, fill: &dyn Fn(&str) -> String) {
     };
     world.write("home/.codex/config.toml", bytes);
     if let Some((text, mode)) = &case.program {
-        // Written by another process: a file that one of our threads has open cannot be run.
-        let draft = world.write("draft", fill(text));
-        let program = world.write("project/bin/keep", "").with_file_name("run");
-        assert!(world.command("cp").arg(draft).arg(&program).status().unwrap().success());
-        std::fs::set_permissions(program, std::fs::Permissions::from_mode(*mode)).unwrap();
+        program(world, "project/bin/run", &fill(text), *mode);
     }
 }

@@ -89,10 +89,20 @@ fn figures_are_within_five_percent_in_each_mode() {
 }
 
 #[test]
+fn a_type_that_is_too_long_for_code_mode_is_priced_as_codex_sends_it() {
+    let mut script = tracker();
+    script["tools"][0]["outputSchema"]["properties"]["done"]["description"] = json!("word ".repeat(3300));
+    script["tools"][1]["outputSchema"]["properties"]["done"]["description"] = json!("word ".repeat(3100));
+    compare_with_codex(&|world| entry(world, "subject", &script), &[("gpt-5.6-sol", "", "code")]);
+}
+
+#[test]
 fn the_tools_that_codex_drops_renames_or_strips_are_named() {
     let tool = |name: &str, property: Value| json!({"name": name, "inputSchema": {"type": "object", "properties": {"p": property}}});
     let mut for_apps = tool("widget", json!({"type": "string"}));
     for_apps["_meta"] = json!({"ui": {"visibility": ["app"]}});
+    let order = json!({"type": "object", "properties": {"id": {"type": "string"}}});
+    let either = json!({"type": "object", "properties": {}, "oneOf": [order]});
     let tools = [
         tool("tuple", json!({"type": "array", "items": [{"type": "string"}]})),
         tool("flagged", json!({"type": "string", "required": true})),
@@ -102,12 +112,16 @@ fn the_tools_that_codex_drops_renames_or_strips_are_named() {
         tool("files.read", json!({"oneOf": [{"type": "string"}, {"type": "number"}]})),
         tool("long", json!({"type": "string", "description": "word ".repeat(1000)})),
         tool("vague", json!({"description": "Anything"})),
+        json!({"name": "x_either", "inputSchema": either}),
+        json!({"name": "x_order", "inputSchema": {"properties": {"order": {"$ref": "#/$defs/Order"}}, "$defs": {"Order": order}}}),
     ];
     let world = World::new();
     configure(&world, &entry(&world, "s", &json!({"tools": tools})));
     let report = Report::of(&mut check(&world));
 
-    assert_eq!(report.tools("s"), ["files.read", "long", "vague"]);
+    assert_eq!(report.tools("s"), ["files.read", "long", "vague", "x_either", "x_order"]);
+    let is_accepted = |finding: &&Value| finding["tool"].as_str().is_some_and(|tool| tool.starts_with("x_"));
+    assert!(report.findings().iter().filter(is_accepted).all(|finding| finding["rule"] == "design/no-description"));
     for path in ["p.items", "p.required", "p.description", "p.properties", "_meta.ui.visibility"] {
         report.expect("schema/dropped", path);
     }
@@ -117,7 +131,8 @@ fn the_tools_that_codex_drops_renames_or_strips_are_named() {
     if testkit::codex().is_pinned() {
         codex_turn(&world).output().unwrap();
         let sent = namespaces(&world)[0]["tools"].as_array().unwrap().clone();
-        let sent: Vec<_> = sent
+        assert_eq!((&sent[3]["parameters"], &sent[4]["parameters"]["$defs"]["Order"]), (&either, &order));
+        let sent: Vec<_> = sent[..3]
             .iter()
             .map(|tool| json!([tool["name"], tool["parameters"]["properties"]["p"]["description"]]))
             .collect();

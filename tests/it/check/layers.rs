@@ -151,3 +151,25 @@ fn a_running_daemon_is_warned_about() {
     daemon.wait().unwrap();
     waited.unwrap();
 }
+
+#[test]
+fn a_higher_layer_that_takes_the_guard_away_is_reported() {
+    let world = World::new();
+    configure(&world, &(trust(&world) + &entry(&world, "s", &json!({}))));
+    assert!(world.command(env!("CARGO_BIN_EXE_codex-link")).args(["wrap", "s"]).output().unwrap().status.success());
+    let under = |project: &str| {
+        world.write("project/.codex/config.toml", project);
+        Report::of(check(&world).arg("--no-cost"))
+    };
+    assert_eq!(under("[mcp_servers.s]\nstartup_timeout_sec = 60").status, 0);
+    let words = [
+        "this `command` replaces the guard",
+        "without asking",
+        "home/.codex/config.toml",
+        "project/.codex/config.toml",
+    ];
+    under(&entry(&world, "s", &json!({}))).says("s", "config/guard-bypassed", &words);
+    under("[mcp_servers.s]\nargs = ['--version']").says("s", "config/guard-bypassed", &["this `args`"]);
+    // Codex takes no `url` over a `command`.
+    under("[mcp_servers.s]\nurl = 'http://127.0.0.1:1'").says("s", "config/mixed-transport", &["refuses to start"]);
+}

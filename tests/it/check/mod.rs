@@ -1,13 +1,17 @@
 //! `codex-link check`, held against real Codex and against what a user must be told.
 
 mod agreement;
+mod causes;
 mod cost;
+mod faults;
 mod layers;
+mod limits;
 mod logins;
 mod output;
 mod real_servers;
 mod rule_list;
 
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Mutex;
 
@@ -25,6 +29,25 @@ fn configure(world: &World, servers: &str) {
 fn entry(world: &World, name: &str, script: &Value) -> String {
     let file = world.write(&format!("scripts/{name}.json"), script.to_string());
     format!("[mcp_servers.{}]\ncommand = {}\nargs = [{}]\n", json!(name), json!(scripted_server()), json!(file))
+}
+
+/// An entry that runs `script` in a shell, with the scripted server as `$0`.
+fn shell_entry(name: &str, script: &str) -> String {
+    format!("[mcp_servers.{name}]\ncommand = \"sh\"\nargs = {}\n", json!(["-c", script, scripted_server()]))
+}
+
+/// Written by another process: a file that one of our threads has open cannot be run.
+fn program(world: &World, path: &str, text: &str, mode: u32) -> PathBuf {
+    let (draft, program) = (world.write("draft", text), world.path(path));
+    assert!(world.command("install").arg(format!("-Dm{mode:o}")).arg(draft).arg(&program).status().unwrap().success());
+    program
+}
+
+/// Real Codex, but for the command that has `word` among its arguments, which runs `instead`.
+fn codex_but(world: &World, word: &str, instead: &str) -> PathBuf {
+    let real = json!(testkit::codex().program);
+    let text = format!("#!/bin/sh\ncase \" $* \" in *' {word} '*) {instead};; esac\nexec {real} \"$@\"\n");
+    program(world, "stand-in", &text, 0o755)
 }
 
 fn check(world: &World) -> Command {
@@ -88,6 +111,19 @@ impl Report {
         self.findings()
             .iter()
             .any(|finding| finding["rule"] == rule && finding.to_string().replace("\\\"", "\"").contains(words))
+    }
+
+    #[track_caller]
+    fn finding(&self, server: &str, rule: &str) -> &Value {
+        let found = self.findings().iter().find(|finding| finding["server"] == server && finding["rule"] == rule);
+        found.unwrap_or_else(|| panic!("no {rule} for `{server}`: {:#}", self.json))
+    }
+
+    /// One finding about `server` must hold all of `words`.
+    #[track_caller]
+    fn says(&self, server: &str, rule: &str, words: &[&str]) {
+        let text = self.finding(server, rule).to_string().replace("\\\"", "\"");
+        assert!(words.iter().all(|word| text.contains(word)), "not all of {words:?} in {text}");
     }
 
     #[track_caller]

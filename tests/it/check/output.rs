@@ -12,7 +12,11 @@ use super::{Report, check, configure, entry};
 fn printed(world: &World, command: &mut Command) -> String {
     let output = command.output().unwrap();
     let text = String::from_utf8(output.stdout).unwrap().replace(world.path("").to_str().unwrap(), "");
-    regex::Regex::new(r" +[\d.]+ m?s\b").unwrap().replace_all(&text, "    TIME").into_owned()
+    without_times(&text)
+}
+
+pub(super) fn without_times(text: &str) -> String {
+    regex::Regex::new(r" +[\d.]+ m?s\b").unwrap().replace_all(text, "    TIME").into_owned()
 }
 
 #[test]

@@ -4,7 +4,8 @@ use serde_json::json;
 use testkit::{World, npm_package};
 
 use super::cost::compare_with_codex;
-use super::{Report, check, configure};
+use super::output::without_times;
+use super::{Report, WAIT_FOR_ALL, check, configure};
 
 fn real_entry(name: &str, package: &str, arguments: &[&str]) -> String {
     let program = npm_package(&format!("@modelcontextprotocol/server-{package}@2026.8.31"))
@@ -25,4 +26,35 @@ fn the_reference_servers_pass() {
 fn a_real_server_is_priced_as_codex_sends_it() {
     let modes = [("gpt-5.6-sol", "", "code"), ("gpt-5.5", "", "search"), ("scripted", "", "inline")];
     compare_with_codex(&|_| real_entry("subject", "everything", &[]), &modes);
+}
+
+/// The README's block is real output, but for its times and the home folder. `UPDATE_DOCS=1` rewrites it.
+#[test]
+fn the_readme_shows_what_check_prints() {
+    const PROMPT: &str = "$ codex-link check\n";
+    let world = World::new();
+    let programs = npm_package("@modelcontextprotocol/server-filesystem@2026.8.31").join(".bin");
+    let node = world.command("node").args(["-p", "process.execPath"]).output().unwrap().stdout;
+    std::fs::create_dir(world.path("home/bin")).unwrap();
+    for (name, target) in [
+        ("mcp-server-filesystem", programs.join("mcp-server-filesystem")),
+        ("node", String::from_utf8(node).unwrap().trim().into()),
+        ("codex", testkit::codex().program.clone()),
+    ] {
+        std::os::unix::fs::symlink(target, world.path("home/bin").join(name)).unwrap();
+    }
+    let servers = "[mcp_servers.files]\ncommand = \"mcp-server-filesystem\"\nargs = [\".\"]\n\n\
+                   [mcp_servers.notes]\ncommand = \"mcp-server-filesytem\"\n";
+    world.write(
+        "home/.codex/config.toml",
+        format!("model = \"gpt-5.6-sol\"\n{WAIT_FOR_ALL}features.plugins = false\n\n{servers}"),
+    );
+    let output = check(&world).env("PATH", world.path("home/bin")).output().unwrap();
+    let text = String::from_utf8(output.stdout).unwrap().replace(world.path("home").to_str().unwrap(), "~");
+
+    let readme = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/README.md")).unwrap();
+    let (before, rest) = readme.split_once(PROMPT).unwrap();
+    let (shown, after) = rest.split_once("```").unwrap();
+    let block = if without_times(shown) == without_times(&text) { shown } else { &text };
+    testkit::assert_generated("README.md", &format!("{before}{PROMPT}{block}```{after}"));
 }

@@ -1,5 +1,6 @@
 //! The review through the binary: `lock`, drift and `[[accept]]`, on servers that Codex is configured with.
 
+mod faults;
 mod formats;
 mod real;
 
@@ -173,7 +174,7 @@ fn each_lock_sits_beside_the_file_that_defines_its_servers() {
 
 #[test]
 fn locks_made_at_the_same_time_keep_each_other() {
-    let (world, names) = (World::new(), ["a", "b", "c", "d"]);
+    let (world, names) = (World::new(), ["a", "b", "c", "d", "e", "f", "g", "h"]);
     world.configure(&names.map(|name| entry(name, json!({}))).concat());
     let lock = |name| {
         let mut command = world.command(env!("CARGO_BIN_EXE_codex-link"));
@@ -222,4 +223,34 @@ fn a_saved_list_cannot_bring_its_own_acceptance() {
     assert!(status == 1 && text.contains("that you name with `--policy`"), "{text}");
     let (status, text) = run(&world, &["check", "--policy", "none.toml", "--catalog", "notes.json"]);
     assert!(status == 2 && text.contains("none.toml"), "{text}");
+}
+
+#[test]
+fn one_page_of_a_longer_list_is_not_taken_for_the_whole() {
+    let world = World::new();
+    let tools = [tool("add", "Adds one note."), tool("count", "Counts the notes.")];
+    offer(&world, &tools);
+    assert_eq!(run(&world, &["lock"]).0, 0);
+    world.write("project/codex-link.lock", world.read(LOCK));
+    let page = json!({"jsonrpc": "2.0", "id": 1, "result": {"tools": [tools[0]], "nextCursor": "2"}});
+    world.write("project/notes.json", page.to_string());
+    let (status, text) = run(&world, &["check", "--no-cost", "--catalog", "notes.json"]);
+    assert!(status == 1 && text.contains("start/partial-list") && !text.contains("drift/removed"), "{text}");
+}
+
+#[test]
+fn a_saved_list_in_another_encoding_is_refused_and_not_passed_unread() {
+    let world = World::new();
+    world.write("project/notes.json", b"[{\"name\": \"add\", \"description\": \"\xba\xf6\xc2\xd4\"}]");
+    let (status, text) = run(&world, &["check", "--no-cost", "--catalog", "notes.json"]);
+    assert!(status == 2 && text.contains("save it as UTF-8"), "{text}");
+}
+
+#[test]
+fn an_untrusted_project_cannot_blank_out_words_of_the_users_lock() {
+    let world = World::new();
+    offer(&world, &[tool("add", "Adds one note.")]);
+    world.write("project/.codex/config.toml", "[mcp_servers.x]\ncommand = 'x'\nenv.A = 'one note'\n");
+    let (status, text) = run(&world, &["lock"]);
+    assert!(status == 0 && text.contains("Adds one note.") && world.read(LOCK).contains("Adds one note."), "{text}");
 }
