@@ -4,7 +4,7 @@ mod cost;
 pub mod finding;
 mod parallel;
 pub(crate) mod probe;
-pub(crate) mod report;
+pub mod report;
 pub(crate) mod review;
 pub mod rules;
 pub(crate) mod survey;

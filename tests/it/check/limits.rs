@@ -56,7 +56,7 @@ fn listing(world: &World, name: &str, tools: &str) -> String {
 fn a_config_that_is_too_large_or_too_deep_is_refused() {
     let (world, file) = (World::new(), "home/.codex/config.toml");
     huge_file(&world, file);
-    is_refused(&world, &["check", "--no-cost"], "config.toml: it is over 4 MiB");
+    is_refused(&world, &["check", "--no-cost"], "config.toml: too large");
     world.write(file, format!("a = [{}]", "1,".repeat(2_000_000)));
     is_refused(&world, &["check", "--no-cost"], "over 100000 keys and values");
     world.write(file, String::from_iter((0..1001).map(|number| format!("[mcp_servers.s{number}]\nurl = ''\n"))));
@@ -193,7 +193,7 @@ fn a_saved_list_or_a_lock_that_is_too_large_or_too_deep_is_refused() {
     world.write(LOCK, deep);
     is_refused(&world, &check("s.json"), "damaged");
     huge_file(&world, LOCK);
-    is_refused(&world, &check("s.json"), "codex-link.lock: it is over 64 MiB");
+    is_refused(&world, &check("s.json"), "codex-link.lock: too large");
     std::fs::remove_file(world.path(LOCK)).unwrap();
     assert!(world.command("mkfifo").arg(world.path(LOCK)).status().unwrap().success());
     is_refused(&world, &check("s.json"), "not a regular file");
