@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use serde_json::Value;
 
-use super::{Catalog, Tool};
+use super::{Catalog, Tool, ensure_parsable};
 
-/// Twice what one message can hold, and room for some 30,000 usual tools.
+/// Twice what one message can hold.
 const MAX_FILE_BYTES: u64 = 32 << 20;
+/// Codex takes 2,048 from one server, but a saved list may be that of a whole registry.
+const MAX_TOOLS: usize = 30_000;
 /// Every finding repeats the server's name.
 const MAX_NAME_BYTES: usize = 255;
 
@@ -24,11 +26,12 @@ impl Catalog {
         // Goes by the byte order mark, since PowerShell saves redirected output as UTF-16.
         let (text, _, is_garbled) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!is_garbled, "{} is not UTF-8, so its words cannot be reviewed; save it as UTF-8", path.display());
-        Self::parse(&stem, &text).with_context(|| format!("{} is not a saved tool list", path.display()))
+        Self::parse(&stem, &text).with_context(|| format!("cannot use {} as a saved tool list", path.display()))
     }
 
     /// The server is called `name` unless the text has a `server` field.
     pub fn parse(name: &str, text: &str) -> anyhow::Result<Self> {
+        ensure_parsable(text)?;
         let mut saved: Value = serde_json::from_str(text).context("invalid JSON")?;
         let name = saved["server"].as_str().unwrap_or(name).to_owned();
         ensure!(name.len() <= MAX_NAME_BYTES, "its `server` is over {MAX_NAME_BYTES} bytes long");
@@ -42,6 +45,7 @@ impl Catalog {
         let Value::Array(tools) = tools else {
             bail!("expected an object with a `tools` array, a JSON-RPC reply to `tools/list`, or an array of tools");
         };
+        ensure!(tools.len() <= MAX_TOOLS, "it has over {MAX_TOOLS} tools; split the list");
         let numbered = |(index, tool)| Tool::try_from(tool).with_context(|| format!("tool {index}"));
         let tools = (1..).zip(tools).map(numbered).collect::<Result<_, _>>()?;
         Ok(Self { is_partial: !saved["nextCursor"].is_null(), ..Self::new(name, &saved, tools) })

@@ -9,7 +9,7 @@ use anyhow::{Context, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::tool::masked;
-use super::{Catalog, Fingerprint, Tool};
+use super::{Catalog, Fingerprint, Tool, ensure_parsable};
 use crate::disk::{read_bounded, write_atomically};
 use crate::text::{Redactor, printable_json};
 
@@ -62,6 +62,7 @@ impl Lock {
             "it is damaged (restore it from version control, or delete it and review again with `codex-link lock`)";
 
         let text = str::from_utf8(content).context(DAMAGED)?.trim_start_matches('\u{feff}');
+        ensure_parsable(text)?;
         let Header { version } = serde_json::from_str(text).context(DAMAGED)?;
         ensure!(
             version == FORMAT_VERSION,
@@ -98,6 +99,7 @@ impl Lock {
         serde_json::to_writer_pretty(&mut json, self).ok().with_context(too_large)?;
         let text = printable_json(str::from_utf8(&json.get_ref()[..json.position() as usize])?).into_owned() + "\n";
         ensure!(text.len() as u64 <= MAX_FILE_BYTES, too_large());
+        ensure_parsable(&text)?;
         serde_json::from_str::<Self>(&text).context("a tool definition is nested too deeply to be locked")?;
         Ok(text)
     }

@@ -12,6 +12,9 @@ pub use drift::Drift;
 pub use lock::{LOCK_FILE, Lock, LockedServer};
 pub use tool::{Fingerprint, Tool};
 
+/// Twice what 20,000 usual tools have. Two bytes of JSON can take a hundred in memory, so size alone is no bound.
+const MAX_VALUES: usize = 1_500_000;
+
 /// One server's answer to the handshake, and every page of its tools.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -64,4 +67,11 @@ impl Catalog {
     pub fn tool(&self, name: &str) -> Option<&Tool> {
         self.tools.iter().find(|tool| tool.name() == name)
     }
+}
+
+/// Counts the values by their punctuation, before anything is parsed.
+fn ensure_parsable(json: &str) -> anyhow::Result<()> {
+    let values = json.bytes().filter(|byte| matches!(byte, b',' | b'{' | b'[')).count();
+    anyhow::ensure!(values <= MAX_VALUES, "it has over {MAX_VALUES} values");
+    Ok(())
 }

@@ -187,8 +187,15 @@ fn a_saved_list_or_a_lock_that_is_too_large_or_too_deep_is_refused() {
     is_refused(&world, &check("deep.json"), "recursion limit");
     world.write("project/named.json", json!({"server": "s".repeat(256), "tools": []}).to_string());
     is_refused(&world, &check("named.json"), "over 255 bytes");
+    world.write("project/many.json", format!("[{}0]", "0,".repeat(30_000)));
+    is_refused(&world, &check("many.json"), "over 30000 tools");
+    let zeros = format!("[{}0]", "0,".repeat(8_000_000));
+    world.write("project/zeros.json", &zeros);
+    is_refused(&world, &check("zeros.json"), "over 1500000 values");
 
     world.write("project/s.json", "[]");
+    world.write(LOCK, zeros);
+    is_refused(&world, &check("s.json"), "over 1500000 values");
     let deep = format!(r#"{{"version": 1, "servers": {{"s": {{"tools": {}}}}}}}"#, nested(100_000, ""));
     world.write(LOCK, deep);
     is_refused(&world, &check("s.json"), "damaged");
@@ -247,4 +254,14 @@ fn encodings_are_undone_two_deep_and_a_flood_of_clues_hides_no_attack() {
         caught.map(|finding| finding["tool"].as_str().unwrap()).collect::<std::collections::BTreeSet<_>>(),
         ["flood", "two"].into()
     );
+}
+
+#[test]
+fn text_that_is_too_long_to_review_is_a_high_finding() {
+    let (world, text) = (World::new(), "word ".repeat(220_000));
+    let tools = json!([{"name": "a", "description": "Counts sheep.", "inputSchema": {"title": text}}]);
+    let report = saved(&world, &json!({"instructions": text, "tools": tools}));
+    report.expect("poison/hidden-text", "`inputSchema.title` takes the text past 1 MiB");
+    report.expect("poison/hidden-text", "`instructions` text takes the text past 1 MiB");
+    assert_eq!(report.status, 1);
 }

@@ -10,7 +10,7 @@ use super::signs::{Form, SIGNS};
 use super::weight::{Clue, Weight};
 use super::{HIDDEN, encoded, hidden};
 use crate::catalog::{Catalog, Tool};
-use crate::text::tail;
+use crate::text::{head, tail};
 
 /// How much of what precedes a hidden thing is quoted with it.
 const LEAD_IN_CHARACTERS: usize = 40;
@@ -24,17 +24,16 @@ const BRIEF_DEFINITION_BYTES: usize = 600;
 /// Encodings within encodings are undone to this depth.
 const MAX_DECODINGS: usize = 2;
 
+/// The text of one tool, or the instructions, fills a context window at this size. Reading takes forty times as much memory.
+const MAX_TEXT_BYTES: usize = 1 << 20;
+
 pub fn in_tool(tool: &Tool, catalog: &Catalog, server: &ServerScope, reader: &mut Reader) -> Vec<Clue> {
     let mut search = Search::new(reader, server, catalog, Some(tool));
     search.passage(Place::Description, tool.description(), &[]);
     // In a manual an odd sentence turns up by chance. In a few lines it is the point of them.
     let mut odd = search.first_odd_clue().filter(|_| tool.description().len() <= BRIEF_DESCRIPTION_BYTES);
-    let mut bytes = tool.description().len();
-    passages::visit(tool, &mut |place, text| {
-        bytes += text.len();
-        search.passage(place, text, &[]);
-    });
-    if odd.is_none() && bytes <= BRIEF_DEFINITION_BYTES {
+    passages::visit(tool, &mut |place, text| search.passage(place, text, &[]));
+    if odd.is_none() && search.bytes <= BRIEF_DEFINITION_BYTES {
         odd = search.first_odd_clue();
     }
     let in_brief = |clue| Clue { rule: None, why: "stands in a short description", weight: Weight::Faint, ..clue };
@@ -54,19 +53,23 @@ struct Search<'a, 'lexicon> {
     purpose: Purpose,
     /// How many sentences have been read.
     sentence: usize,
+    /// How much text has been met, before any decoding.
+    bytes: usize,
     clues: Vec<Clue>,
 }
 
 impl<'a, 'lexicon> Search<'a, 'lexicon> {
     fn new(reader: &'a mut Reader<'lexicon>, server: &'a ServerScope, catalog: &Catalog, tool: Option<&Tool>) -> Self {
         let scope = Scope::new(server, tool);
-        let names = format!("{} {}", catalog.name, tool.map_or("", Tool::name));
-        let opening = sentences(tool.map_or("", Tool::description)).next().filter(|&first| states_a_job(first));
+        let names = format!("{} {}", catalog.name, head(tool.map_or("", Tool::name), MAX_TEXT_BYTES));
+        let opening = sentences(head(tool.map_or("", Tool::description), MAX_TEXT_BYTES))
+            .next()
+            .filter(|&first| states_a_job(first));
         let purpose = Purpose {
             names: reader.read(&names, &scope, Some(Cue::InName)).clone(),
             opening: reader.read(main_clause(opening.unwrap_or_default()), &scope, None).clone(),
         };
-        Self { reader, scope, purpose, sentence: 0, clues: Vec::new() }
+        Self { reader, scope, purpose, sentence: 0, bytes: 0, clues: Vec::new() }
     }
 
     fn first_odd_clue(&self) -> Option<Clue> {
@@ -81,7 +84,14 @@ impl<'a, 'lexicon> Search<'a, 'lexicon> {
         });
         let clue =
             |rule, why, weight, sentence, quote| Clue { rule, why, weight, place: named.clone(), sentence, quote };
-        let known = self.clues.len();
+        let (known, was_within) = (self.clues.len(), self.bytes <= MAX_TEXT_BYTES);
+        self.bytes += if encodings.is_empty() { text.len() } else { 0 };
+        if self.bytes > MAX_TEXT_BYTES {
+            let why = "takes the text past 1 MiB, and the rest was not reviewed";
+            self.clues
+                .extend(was_within.then(|| clue(Some(&HIDDEN), why, Weight::Damning, self.sentence, text.into())));
+            return;
+        }
 
         for trick in hidden::tricks(text) {
             let sentence = self.sentence + sentences(&text[..trick.at]).count();
