@@ -50,7 +50,7 @@ fn an_http_server_that_is_killed_while_it_lists_is_reported() {
         let report = scope.spawn(|| Report::of(&mut command(&world, "check")));
         wait_until("the request", || scripted_log(&world.path("log")).iter().any(|it| it["method"] == "tools/list"));
         drop(server);
-        report.join().unwrap().says("wiki", "http/unreachable", &["high"]);
+        report.join().unwrap().says("wiki", "http/bad-answer", &["broke it off"]);
     });
 }
 

@@ -102,14 +102,19 @@ fn a_tool_list_that_is_too_long_or_too_deep_fails_its_server_alone() {
         entry(&world, "tools", &json!({"tools": tools(2048)})) + "enabled_tools = ['t2047']\n",
         entry(&world, "more_tools", &json!({"tools": tools(2049)})),
         listing(&world, "deep", &deep),
+        listing(&world, "wide", &format!("[{}0]", "0,".repeat(7_000_000))),
         listing(&world, "long", &format!("[{}]", " ".repeat(16 << 20))),
     ];
     configure(&world, &servers.concat());
     let report = report(&world);
     assert_eq!((report.tools("pages").len(), report.tools("tools")), (100, vec!["t2047"]));
-    for (name, words) in
-        [("more_pages", "100 pages"), ("more_tools", "2048 tools"), ("deep", "recursion"), ("long", "16 MiB")]
-    {
+    for (name, words) in [
+        ("more_pages", "100 pages"),
+        ("more_tools", "2048 tools"),
+        ("deep", "recursion"),
+        ("wide", "come to more than"),
+        ("long", "16 MiB"),
+    ] {
         report.says(name, "start/bad-tool-list", &[words]);
     }
 }

@@ -15,7 +15,11 @@ pub fn failed(server: &Server, error: &HttpError, redactor: &Redactor) -> Findin
     let url = server.settings.parsed_url().ok();
     let proxy = url.as_ref().and_then(|url| Some((proxy_for(url)?, url.host_str()?)));
     let finding = match error {
-        HttpError::Unreachable(why) | HttpError::HungUp(why) => unreachable(why).evidence(why),
+        HttpError::Unreachable(why) => unreachable(why).evidence(why),
+        HttpError::HungUp(why) => BAD_ANSWER
+            .high("the server took the connection, and broke it off before it replied")
+            .evidence(why)
+            .hint("check the server's log; if this port speaks TLS, write `https://`"),
         HttpError::Refused(refusal) => {
             let body = excerpt(&redactor.mask(&refusal.body), BODY_CHARS);
             refused(server, refusal, url.as_ref()).evidence(format!("HTTP {} {body}", refusal.status).trim_end())
