@@ -63,12 +63,17 @@ impl Lock {
 
         let text = str::from_utf8(content).context(DAMAGED)?.trim_start_matches('\u{feff}');
         ensure_parsable(text)?;
-        let Header { version } = serde_json::from_str(text).context(DAMAGED)?;
+        let lock = serde_json::from_str::<Self>(text);
+        // A later format may not parse as ours, and is then read for its version alone.
+        let version = match &lock {
+            Ok(lock) => lock.version,
+            Err(_) => serde_json::from_str::<Header>(text).context(DAMAGED)?.version,
+        };
         ensure!(
             version == FORMAT_VERSION,
             "it has format {version}, and this codex-link reads format {FORMAT_VERSION}; upgrade codex-link"
         );
-        let mut lock: Self = serde_json::from_str(text).context(DAMAGED)?;
+        let mut lock = lock.context(DAMAGED)?;
         for (name, server) in &mut lock.servers {
             server.catalog.name.clone_from(name);
         }

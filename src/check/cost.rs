@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::parallel::in_parallel;
 use super::view::{Exposure, ToolView, View};
 use crate::text::{count_tokens, head};
 
@@ -39,7 +40,7 @@ impl Cost {
             .collect();
         let fits = |chars: &usize| deferred.iter().map(|view| line(view, *chars).len()).sum::<usize>() <= BLOCK_BYTES;
         let line_chars = (0..=LINE_CHARS).rev().find(fits).unwrap_or(0);
-        views.iter().map(|view| Self::of(view, line_chars)).collect()
+        in_parallel(views, |view| Self::of(view, line_chars))
     }
 
     fn of(view: &View, line_chars: usize) -> Self {

@@ -1,8 +1,8 @@
 //! Spreads pure work over the cores.
 
 use std::num::NonZero;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 /// Maps `jobs` on every core, and keeps their order.
 pub fn in_parallel<T: Sync, R: Send + Sync>(jobs: &[T], work: impl Fn(&T) -> R + Sync) -> Vec<R> {
@@ -14,8 +14,10 @@ pub fn in_parallel<T: Sync, R: Send + Sync>(jobs: &[T], work: impl Fn(&T) -> R +
             result.get_or_init(|| work(job));
         }
     };
+    // Asking for the cores reads several files.
+    static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
     std::thread::scope(|scope| {
-        for _ in 1..std::thread::available_parallelism().map_or(1, NonZero::get).min(jobs.len()) {
+        for _ in 1..jobs.len().min(*CORES) {
             scope.spawn(worker);
         }
         worker();

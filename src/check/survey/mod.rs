@@ -14,7 +14,7 @@ pub use self::inventory::Inventory;
 use super::finding::Finding;
 use super::probe::{Probe, probe};
 use super::review::Subject;
-use super::rules::{guarded, http, start};
+use super::rules::{guarded, http, poison, start};
 use crate::catalog::{Catalog, LOCK_FILE};
 use crate::codex::config::{Server, Standing, is_variable_name};
 use crate::policy::POLICY_FILE;
@@ -49,6 +49,7 @@ pub type Awaited = RefCell<BTreeSet<String>>;
 impl Inventory {
     /// Starts every server that Codex would. Dropping the future ends them all.
     pub async fn probe(self, awaited: &Awaited) -> Survey {
+        poison::prepare();
         let slots = Semaphore::new(MAX_AT_ONCE);
         let examined = join_all(self.servers.iter().map(|server| self.examine(server, &slots, awaited)));
         let (servers, surroundings) = tokio::join!(examined, self.surroundings());

@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 pub use self::schema::{Flaw, Schema, Shortening};
+use super::parallel::in_parallel;
 use crate::catalog::{Catalog, Tool};
 use crate::codex::config::{ModelTraits, Settings, Surface};
 
@@ -64,11 +65,8 @@ impl<'a> View<'a> {
     pub fn of_all(servers: &[(&'a Catalog, &Settings)], model: &ModelTraits) -> Vec<Self> {
         let prefixed = |name: &str| format!("mcp__{}", name.strip_prefix("mcp__").unwrap_or(name));
         let namespaces = unique_names(servers.iter().map(|(catalog, _)| prefixed(&catalog.name)), MAX_NAME_BYTES);
-        servers
-            .iter()
-            .zip(namespaces)
-            .map(|((catalog, settings), namespace)| Self::new(catalog, settings, namespace, model))
-            .collect()
+        let named: Vec<_> = servers.iter().zip(namespaces).collect();
+        in_parallel(&named, |((catalog, settings), namespace)| Self::new(catalog, settings, namespace.clone(), model))
     }
 
     fn new(catalog: &'a Catalog, settings: &Settings, namespace: String, model: &ModelTraits) -> Self {

@@ -47,6 +47,11 @@ rules! {
 /// Tools are handed to the threads this many at a time: a few milliseconds of work.
 const BATCH: usize = 50;
 
+/// Compiles the signs on another thread, for a caller that has servers to wait for.
+pub fn prepare() {
+    std::thread::spawn(|| _ = LazyLock::force(&SIGNS));
+}
+
 /// For each catalog, the findings about the server's name, its instructions and its tools.
 pub fn review(catalogs: &[&Catalog], redactor: &Redactor) -> Vec<Vec<Finding>> {
     let scopes: Vec<LazyLock<_, _>> =
