@@ -50,7 +50,7 @@ pub struct Policy {
 pub struct ServerPolicy {
     pub sandbox: Option<Sandbox>,
     /// Whether a server in the sandbox may use the network.
-    pub network: bool,
+    network: bool,
     /// `redact = false`, for a server whose job is to hand out credentials.
     pub shows_secrets: bool,
     limits: Limits,

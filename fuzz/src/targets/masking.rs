@@ -31,8 +31,9 @@ fn masking(text: &str) {
     let padding = " ".repeat(1024);
     assert_eq!(REDACTOR.mask(&format!("{padding}{text}")), format!("{padding}{masked}"));
 
-    if !text.contains(ISSUED_TAIL) {
-        assert!(!REDACTOR.mask(&format!("{text}/ghp_{ISSUED_TAIL}")).contains(ISSUED_TAIL));
+    for joint in [" ", "_TOKEN="] {
+        let masked = REDACTOR.mask(&format!("{text}{joint}ghp_{ISSUED_TAIL}")).into_owned();
+        assert!(!masked.ends_with(ISSUED_TAIL), "{masked}");
     }
 
     let mut value = json!({text: [text], format!("{text}{KNOWN}"): 1, format!("{text}{KNOWN}{KNOWN}"): 2, KNOWN: 3});

@@ -22,8 +22,8 @@ const ISSUED: &[&str] = &[
     r"(?:npm|hf|ntn|lin_api)_[A-Za-z0-9]{32,}",
     r"pypi-Ag[\w-]{30,}",
     r"SG\.[\w-]{22}\.[\w-]{20,}",
-    r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}",
 ];
+const WEB_TOKEN: &str = r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}";
 
 /// What may stand between the lines of a private key in a file, a diff, a quotation or a string literal.
 const KEY_GAP: &str = r#"(?:[\s"',+>-]|\\[nr])*"#;
@@ -68,7 +68,7 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
     );
     compile(
         &[
-            issued(),
+            format!("{WORD_START}({}|{WEB_TOKEN})", ISSUED.join("|")),
             format!("({private_key})"),
             format!(r"{WORD_START}(sk-[\w-]{{20,}})"),
             r"\b[Bb]earer +([\w+/=.~-]{15,}[\w=])".to_owned(),
@@ -81,10 +81,6 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
         .join("|"),
     )
 });
-
-fn issued() -> String {
-    format!("{WORD_START}({})", ISSUED.join("|"))
-}
 
 fn compile(pattern: &str) -> Regex {
     RegexBuilder::new(pattern).unicode(false).build().expect("the patterns are fixed")
@@ -100,24 +96,21 @@ pub(super) fn find(text: &str) -> impl Iterator<Item = Range<usize>> {
         let (found, is_secret) = groups.iter().skip(1).zip(GROUPS).find_map(|(found, test)| Some((found?, test)))?;
         let (before, matched) = text.split_at(groups.get_match().start());
         let value = &text[found.range()];
-        if is_bookmark(before, matched) {
-            return None;
-        }
-        (is_secret(value) || holds_a_key(value)).then(|| found.range())
+        ((is_secret(value) && !is_bookmark(before, matched)) || holds_a_key(value)).then(|| found.range())
     })
 }
 
-/// A value may read as words on the whole, and have a key in it.
+/// Whatever its label or its other words suggest, as in `SYNC_TOKEN=ghp_…`. A web token may well be a bookmark.
 fn holds_a_key(value: &str) -> bool {
-    static KEY: LazyLock<Regex> = LazyLock::new(|| compile(&issued()));
-    KEY.is_match(value.as_bytes())
+    static KEY: LazyLock<Regex> = LazyLock::new(|| compile(&format!("{WORD_START}(?:{})", ISSUED.join("|"))));
+    KEY.is_match(value.as_bytes()) || (value.starts_with("sk-") && has_digit(value))
 }
 
 /// Every shape holds one of these. Each pattern starts with a few fixed words, for which `regex` searches with SIMD.
 fn has_a_sign(text: &str) -> bool {
     static SIGNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
-            ISSUED.join("|"),
+            format!("{}|{WEB_TOKEN}", ISSUED.join("|")),
             format!(r"PRIVATE KEY|sk-[\w-]{{20}}|earer +[\w+/=.~-]{{15}}|Basic +{BASE64}{{12}}"),
             format!("(?i:token|secret|key|{PASSWORD_LABEL}){ASSIGNED}{PASSWORD}"),
         ]
