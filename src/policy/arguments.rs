@@ -1,9 +1,14 @@
 //! `deny_if`: finds an argument wherever a server might read it, and tries a pattern on its value.
 
+use memchr::{memchr3_iter, memmem};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::pattern::Pattern;
 use crate::text::tail;
+
+/// Each takes a hundred bytes or more once it is parsed.
+const MAX_DECODED_VALUES: usize = 500_000;
 
 /// One pattern of a `deny_if`.
 #[derive(Clone, Debug)]
@@ -72,13 +77,29 @@ impl Search<'_> {
     /// Models often send an object or a list as a string, and FastMCP servers decode it.
     fn finds_encoded(self, text: &str, path: &str, applies: bool) -> bool {
         let may_be_json = text.trim_start().chars().next().is_none_or(|first| matches!(first, '{' | '[' | '"'));
-        let finds_in = |inner: Value| Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies);
         may_be_json
             && match self.goal {
                 Goal::Anything => true,
-                Goal::Match => serde_json::from_str(text).is_ok_and(finds_in),
+                Goal::Match => (applies || self.may_be_named_in(text)) && self.finds_decoded(text, path, applies),
                 Goal::MatchDecoded => false,
             }
+    }
+
+    /// Much cheaper than a parse.
+    fn may_be_named_in(self, json: &str) -> bool {
+        let name = self.wanted.rsplit('.').nth(1).unwrap_or_default();
+        let holds = |text: &str, part: &str| memmem::find(text.as_bytes(), part.as_bytes()).is_some();
+        let has_one_spelling = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        !has_one_spelling || holds(json, r"\u") || holds(&fold(json), name)
+    }
+
+    /// JSON that is too large or too deep for us counts as a match: the server may still read it.
+    fn finds_decoded(self, json: &str, path: &str, applies: bool) -> bool {
+        let is_small = memchr3_iter(b',', b'[', b'{', json.as_bytes()).nth(MAX_DECODED_VALUES).is_none();
+        match is_small.then(|| serde_json::from_str(json)) {
+            Some(Ok(inner)) => Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies),
+            _ => serde_json::from_str::<IgnoredAny>(json).is_ok(),
+        }
     }
 }
 

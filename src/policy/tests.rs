@@ -72,6 +72,9 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"options": r#"{"force": true}"#}),
         json!({"sql": r#"["drop", "table"]"#}),
         json!({"params": r#" {"sql": "drop table t"}"#}),
+        json!({"params": r#"{"\u0073ql": "drop table t"}"#}),
+        json!({"params": r#"{"ſQL": "drop table t"}"#}),
+        json!({"params": r#"{"sql": "drop table \ud800"}"#}),
     ] {
         assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments).is_some(), "{arguments}");
     }

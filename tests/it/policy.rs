@@ -52,6 +52,8 @@ fn a_large_policy_is_applied_to_large_arguments() {
     let mut client = Client::connect(&mut capped(&setup.guard()));
     let arguments = json!({"k".repeat(300_000): vec![json!({"n": 1}); 30_000], "sql": "a".repeat(300_000) + " drop"});
     client.call("echo", arguments).fails_with("codex-link.toml:30003");
+    let encoded = format!("[{}1]", "[1],".repeat(2_000_000));
+    client.call("echo", json!({"sql": encoded})).fails_with("codex-link.toml:30003");
 }
 
 #[test]
