@@ -7,6 +7,7 @@ mod masking;
 mod measure;
 mod review;
 mod serve;
+mod setup;
 mod tokens;
 
 const SECTIONS: &[(&str, fn())] = &[
@@ -18,6 +19,7 @@ const SECTIONS: &[(&str, fn())] = &[
     ("changes", serve::changes),
     ("http", serve::http),
     ("soak", serve::soak),
+    ("setup", setup::run),
     ("masking", masking::run),
     ("tokens", tokens::run),
     ("check", check::run),

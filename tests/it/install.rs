@@ -174,3 +174,33 @@ fn a_projects_file_can_be_portable_and_is_never_trusted_to_run() {
     let entry = json!({"type": "stdio", "command": "codex-link", "args": ["serve", "--root", "${workspaceFolder}"]});
     assert_eq!(read(&world, "project/.vscode/mcp.json"), json!({"servers": {"codex-link": entry}}));
 }
+
+#[test]
+fn portable_takes_this_machines_paths_out_of_an_entry() {
+    let world = World::new();
+    run(&world, "install cursor --scope project", 0);
+    let mut again = world.command(BINARY);
+    again.args(["install", "cursor", "--scope", "project", "--portable"]).env("CODEX_HOME", world.path("home/.codex"));
+    assert_eq!(finish(&mut again).0, 0);
+    assert!(!world.read("project/.cursor/mcp.json").contains('/'), "{}", world.read("project/.cursor/mcp.json"));
+}
+
+#[test]
+fn a_name_past_its_limit_is_refused_within_the_caps() {
+    let world = World::new();
+    for (length, status) in [(40, 0), (41, 2), (100_000, 2)] {
+        let arguments = ["install", "cursor", "--print", "--name", &"n".repeat(length)];
+        let (found, said) = finish(&mut testkit::capped(world.command(BINARY).args(arguments)));
+        assert!(found == status && said.contains("up to 40") == (status == 2), "{said}");
+    }
+}
+
+#[test]
+fn an_entry_that_never_answers_is_given_up_within_the_caps() {
+    let world = World::new();
+    let mute = world.write("mute", "#!/bin/sh\nexec sleep 300");
+    std::fs::set_permissions(&mute, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let (status, said) =
+        finish(&mut testkit::capped(world.command(BINARY).args(["install", "cursor"]).env("CODEX_CLI_PATH", mute)));
+    assert!(status == 2 && said.contains("did not answer") && !world.path(CURSOR).exists(), "{said}");
+}

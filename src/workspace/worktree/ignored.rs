@@ -14,7 +14,8 @@ const CACHES: [&str; 4] = ["__pycache__", "node_modules", ".venv", ".gradle"];
 /// Returns where each is now, below `aside`.
 pub(super) fn set_aside(shadow: &Shadow, repositories: &[PathBuf], aside: &Path) -> Result<Vec<PathBuf>> {
     let list = shadow.git(&["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]);
-    let ignored = BTreeSet::from_iter(list.fields()?);
+    let mut ignored = BTreeSet::from_iter(list.fields()?);
+    ignored.retain(|path| !repositories.iter().any(|repository| path.starts_with(repository)));
     // Git lists a folder that holds only ignored files, and then those files too.
     let is_innermost =
         |path: &&PathBuf| ignored.range::<PathBuf, _>(*path..).nth(1).is_none_or(|next| !next.starts_with(path));

@@ -160,6 +160,30 @@ fn cancelled_work_is_kept() {
 }
 
 #[test]
+fn work_is_kept_when_a_stop_outlasts_its_time_to_wind_down() {
+    let world = World::new();
+    world.commit();
+    let (hold, path) = (world.path("hold"), std::env::var("PATH").unwrap());
+    let slow_git = format!("#!/bin/sh\nwhile [ -e {hold:?} ]; do sleep 0.5; done; PATH={path:?} exec git \"$@\"");
+    let slow_git = world.write("bin/git", slow_git);
+    fs::set_permissions(&slow_git, fs::Permissions::from_mode(0o755)).unwrap();
+    let mut command = super::command(&world, &[]);
+    command.env("CODEX_CLI_PATH", &testkit::codex().program);
+    let mut client = Client::connect(command.env("PATH", format!("{}:{path}", world.path("bin").display())));
+    world.model.on("work", [Step::run("touch half"), Step::Stall("x".into())]);
+    let job = client.call("codex", json!({"prompt": "work", "isolate": true, "background": true})).ok();
+    testkit::wait_until("the command", || world.model.requests().len() == 2);
+
+    fs::write(&hold, "").unwrap();
+    client.call("cancel", json!({"jobId": job["jobId"]}));
+    let stopped = wait(&mut client, &job);
+    assert!(stopped["status"] == "interrupted" && stopped["changes"].is_null(), "{stopped:?}");
+    fs::remove_file(hold).unwrap();
+    let ended = || Some(apply(&mut client, &job)).filter(|applied| !applied.text().contains("still running"));
+    assert_eq!(listed(&testkit::wait_for("the thread to be free", ended).ok()), ["added half"]);
+}
+
+#[test]
 fn apply_never_writes_through_a_link_or_leaves_half_its_work() {
     let world = World::new();
     world.write("project/folder/file", "");
