@@ -10,12 +10,12 @@ use super::check::{findings, progress};
 use super::until_stopped;
 use crate::check::finding::Severity;
 use crate::check::probe::Guarding;
-use crate::check::review::{Proposal, propose};
+use crate::check::review::{Proposal, propose, record};
 use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{Config, Server};
 use crate::policy::Guarded;
 use crate::process::Orphans;
-use crate::setup::wrap::{Line, Unwrapping, Wrapping, ensure_allowed, forget, in_undoing_order};
+use crate::setup::wrap::{Line, Unwrapping, Wrapping, ensure_allowed, ensure_writable, forget, in_undoing_order};
 use crate::text::{did_you_mean, excerpt, printable};
 
 /// Codex allows no longer name.
@@ -67,15 +67,15 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
 
-    if !arguments.dry_run {
-        plans.iter().try_for_each(Wrapping::ensure_writable).context("nothing was written")?;
-    }
     let steps = || plans.iter().zip(&proposals);
-    let lines = steps().map(|(plan, proposal)| plan.lines(proposal.catalog));
-    for ((plan, proposal), lines) in steps().zip(lines.collect::<anyhow::Result<Vec<_>>>()?) {
+    let lines = steps().map(|(plan, proposal)| plan.lines(proposal.catalog)).collect::<anyhow::Result<Vec<_>>>()?;
+    if !arguments.dry_run {
+        ensure_writable(&plans).context("nothing was written")?;
+        steps().try_for_each(|(plan, proposal)| plan.write_policy(proposal.catalog))?;
+        record(&Vec::from_iter(&proposals), &survey.redactor)?;
+    }
+    for ((plan, proposal), lines) in steps().zip(lines) {
         if !arguments.dry_run {
-            plan.write_policy(proposal.catalog)?;
-            proposal.write(&survey.redactor)?;
             plan.write_entry()?;
         }
         writeln!(out, "{}", printable(&survey.redactor.mask(&summary(plan, proposal, &lines, arguments.dry_run))))?;
@@ -116,10 +116,9 @@ fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) 
 }
 
 pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
-    let all = configured_servers(arguments.profile.as_deref())?;
-    let named = BTreeSet::from_iter(&arguments.names).into_iter().map(|name| named(&all, name));
+    let names = BTreeSet::from_iter(arguments.names.iter().map(String::as_str));
     let (mut wrapped, plain): (Vec<_>, Vec<_>) =
-        named.collect::<anyhow::Result<Vec<_>>>()?.into_iter().partition(is_guard);
+        all_configured(names, arguments.profile.as_deref())?.into_iter().partition(is_guard);
     let finished = plain.iter().filter(|server| !arguments.dry_run && forget(server)).count();
     pass_over(&plain, "is not wrapped", !wrapped.is_empty() || finished > 0)?;
     in_undoing_order(&mut wrapped);
@@ -149,17 +148,23 @@ fn pass_over(servers: &[Server], why: &str, has_other_work: bool) -> anyhow::Res
     Ok(())
 }
 
-/// One entry, from the files alone: this needs neither Codex nor a server that works.
 pub(super) fn configured(name: &str, profile: Option<&str>) -> anyhow::Result<Server> {
-    named(&configured_servers(profile)?, name)
+    Ok(all_configured([name], profile)?.remove(0))
 }
 
-fn configured_servers(profile: Option<&str>) -> anyhow::Result<Vec<Server>> {
-    Ok(Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile).servers())
-}
-
-fn named(servers: &[Server], name: &str) -> anyhow::Result<Server> {
-    let near = || did_you_mean(name, servers.iter().map(|server| server.name.as_str()));
-    let server = servers.iter().find(|server| server.name == name).cloned();
-    server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", near()))
+/// These entries, from the files alone: this needs neither Codex nor a server that works.
+fn all_configured<'a>(names: impl IntoIterator<Item = &'a str>, profile: Option<&str>) -> anyhow::Result<Vec<Server>> {
+    let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile);
+    let servers = config.servers();
+    let why_missing = |name: &str| match config.layers.iter().find(|layer| !layer.damage.is_empty()) {
+        Some(layer) => {
+            format!(" {} cannot be read as TOML; `codex-link check` shows why.", layer.root.file.path.display())
+        }
+        None => did_you_mean(name, servers.iter().map(|server| server.name.as_str())),
+    };
+    let find = |name: &str| {
+        let server = servers.iter().find(|server| server.name == name).cloned();
+        server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", why_missing(name)))
+    };
+    names.into_iter().map(find).collect()
 }

@@ -9,8 +9,9 @@ use crate::disk::{Draft, read_bounded};
 
 pub const BOM: &str = "\u{feff}";
 
-/// Claude Code keeps its history beside its servers, in a file that reaches some megabytes.
-const MAX_BYTES: u64 = 64 * 1024 * 1024;
+/// Claude Code keeps its history beside its servers, in a file that reaches some megabytes. An edit takes ten times
+/// the size in memory.
+const MAX_BYTES: u64 = 32 * 1024 * 1024;
 
 /// Empty if there is no file.
 pub fn read(path: &Path) -> anyhow::Result<String> {

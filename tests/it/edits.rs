@@ -131,6 +131,21 @@ fn the_same_command_finishes_the_servers_that_were_not_reached() {
 }
 
 #[test]
+fn a_config_in_another_form_is_refused_by_name() {
+    let world = with_servers();
+    let utf16 = Vec::from_iter("\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes));
+    let bare_returns = world.read(CONFIG).replace('\n', "\r").into_bytes();
+    for (file, content, line, why) in [
+        (CURSOR, utf16, "install cursor", "save it as UTF-8"),
+        (CONFIG, bare_returns, "unwrap a", "cannot be read as TOML"),
+    ] {
+        let path = world.write(file, &content);
+        let refusal = said(&command(&world, line).output().unwrap());
+        assert!(refusal.contains(why) && refusal.contains(file) && fs::read(path).unwrap() == content, "{refusal}");
+    }
+}
+
+#[test]
 fn a_token_is_whole_or_absent_after_a_kill_at_any_step() {
     let world = World::new();
     for step in 1.. {

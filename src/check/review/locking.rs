@@ -51,11 +51,6 @@ impl Proposal<'_> {
     pub fn obstacles(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::High)
     }
-
-    /// Records this server alone, as [`record`] does.
-    pub fn write(&self, redactor: &Redactor) -> anyhow::Result<()> {
-        record(&[self], redactor)
-    }
 }
 
 /// Writes each lock once and keeps its other entries. Refuses while any proposal has an obstacle.

@@ -7,6 +7,7 @@ mod requirements;
 mod restore;
 mod tiers;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
@@ -20,7 +21,7 @@ use super::toml_file::TomlFile;
 use crate::audit::Writer;
 use crate::catalog::Catalog;
 use crate::codex::config::{Config, HTTP_KEYS, Node, Server, Standing};
-use crate::disk::{Scratch, StateFolder};
+use crate::disk::{Scratch, StateFolder, resolved};
 use crate::policy::{Action, POLICY_FILE, Policy, RECEIPTS_FOLDER, Tier};
 use crate::process::find_program;
 
@@ -89,18 +90,6 @@ impl Wrapping {
         Ok(policy_text::extend(&TomlFile::read(&self.policy_file)?, &self.server, catalog)?.1)
     }
 
-    /// To be asked before the first write, so that a refusal leaves no policy or lock behind, nor a guard that cannot start.
-    pub fn ensure_writable(&self) -> anyhow::Result<()> {
-        let state = StateFolder::locate()?;
-        Writer::open(&state)?;
-        let config = dunce::canonicalize(&self.file)?;
-        let receipts = state.subfolder(RECEIPTS_FOLDER)?;
-        for folder in [config.parent(), self.policy_file.parent(), Some(&receipts)].into_iter().flatten() {
-            Scratch::new(folder)?;
-        }
-        Ok(())
-    }
-
     pub fn write_policy(&self, catalog: &Catalog) -> anyhow::Result<()> {
         TomlFile::edit(&self.policy_file, |file| {
             let (text, _) = policy_text::extend(file, &self.server, catalog)?;
@@ -124,6 +113,15 @@ impl Wrapping {
             Ok(after.text)
         })
     }
+}
+
+/// To be asked before the first write, so that a refusal leaves no policy or lock behind, nor a guard that cannot start.
+pub fn ensure_writable(plans: &[Wrapping]) -> anyhow::Result<()> {
+    let state = StateFolder::locate()?;
+    Writer::open(&state)?;
+    let files = plans.iter().flat_map(|plan| [resolved(&plan.file), plan.policy_file.clone()]);
+    let folders = files.map(|file| file.with_file_name("")).chain([state.subfolder(RECEIPTS_FOLDER)?]);
+    Ok(BTreeSet::from_iter(folders).iter().try_for_each(|folder| Scratch::new(folder).map(drop))?)
 }
 
 /// Layers merge key by key, so a key in another file would undo the rewrite or clash with it.
