@@ -3,10 +3,10 @@
 use std::panic::resume_unwind;
 use std::thread;
 
-/// More threads than this only queue for the file system.
-const MAX_THREADS: usize = 8;
+/// Whatever the number of cores: they mostly wait for the disk, which serves many waiters with one flush.
+const THREADS: usize = 16;
 /// Fewer files than this are done before a thread has started.
-const MIN_SHARE: usize = 16;
+const MIN_SHARE: usize = 8;
 
 pub(super) fn both<A, B: Send>(first: impl FnOnce() -> A, second: impl FnOnce() -> B + Send) -> (A, B) {
     thread::scope(|scope| {
@@ -20,8 +20,7 @@ pub(super) fn in_shares<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(usize, &[T]) -> anyhow::Result<Vec<R>> + Sync,
 ) -> anyhow::Result<Vec<R>> {
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
-    let (size, work) = (items.len().div_ceil(threads).max(MIN_SHARE), &work);
+    let (size, work) = (items.len().div_ceil(THREADS).max(MIN_SHARE), &work);
     thread::scope(|scope| {
         let shares = items.chunks(size).enumerate().map(|(at, share)| scope.spawn(move || work(at * size, share)));
         let mut all = Vec::new();

@@ -11,22 +11,27 @@ use crate::measure::{compare, time};
 
 pub fn changes() {
     for count in [5_000, 50_000] {
-        let world = World::new();
-        for number in 0..count {
-            world.write(&format!("project/{}", file(number)), format!("{number}\n"));
-        }
-        // Git rereads files that are no older than its index.
-        std::thread::sleep(Duration::from_secs(1));
-        world.commit();
-        // As most of a real repository is.
-        world.git(&["repack", "-adq"]);
+        let world = repository(count);
         world.write("project/0/0/0.txt", "the user's edit\n");
         tracking(&world, count);
         isolating(&world, count);
-        if count == 5_000 {
-            [20, 200, 2000].into_iter().for_each(|changed| applying(&world, changed));
-        }
     }
+    let world = repository(500);
+    [20, 200].into_iter().for_each(|changed| applying(&world, changed));
+}
+
+fn repository(files: usize) -> World {
+    let world = World::new();
+    for number in 0..files {
+        world.write(&format!("project/{}", file(number)), format!("{number}\n"));
+    }
+    // Git rereads files that are no older than its index.
+    std::thread::sleep(Duration::from_secs(1));
+    // Straight into a pack, as most of a real repository is.
+    world.git(&["init", "--quiet"]);
+    world.git(&["-c", "core.bigFileThreshold=1", "add", "--all"]);
+    world.commit();
+    world
 }
 
 fn file(number: usize) -> String {
@@ -65,7 +70,7 @@ fn tracking(world: &World, count: usize) {
 fn isolating(world: &World, count: usize) {
     compare(
         &format!("An isolated copy of {count} files"),
-        3,
+        if count > 5_000 { 1 } else { 3 },
         &mut [
             ("git worktree add", &mut || {
                 let took = time(|| world.git(&["worktree", "add", "--detach", "../plain"]));
@@ -91,7 +96,7 @@ fn applying(world: &World, changed: usize) {
         took
     };
     compare(
-        &format!("Bringing {changed} changed files home, and removing the worktree"),
+        &format!("Bringing {changed} changed files of 500 home, and removing the worktree"),
         3,
         &mut [
             ("git diff, apply and worktree remove", &mut || {
