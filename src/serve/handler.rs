@@ -11,7 +11,6 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::Semaphore;
 
 use super::tools::{Call, Outcome};
-use super::trail::Entry;
 use super::watch::Ending;
 use super::{Server, approvals, http, render, tasks};
 use crate::jobs::{Caller, Failure, Kind};
@@ -76,7 +75,7 @@ impl ServerHandler for Handler {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (server, mut entry) = (&self.server, Entry::begin(&request, &context));
+        let (server, mut entry) = (&self.server, self.server.trail.begin(&request, &context));
         let place = self.open_calls.try_acquire();
         let outcome = match place {
             Ok(_) => self.run(&request, &context).await,

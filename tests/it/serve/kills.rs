@@ -82,8 +82,9 @@ fn the_server_is_killed_at_each_step_of_a_call() {
     }
     let database = Connection::open(world.path("home/.codex-link/database/state.sqlite")).unwrap();
     assert_eq!(database.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0)).unwrap(), "ok");
-    let log = world.command(super::BINARY).arg("log").output().unwrap();
+    let log = world.command(super::BINARY).args(["log", "--json", "--status", "cancelled"]).output().unwrap();
     assert!(log.status.success() && log.stderr.is_empty(), "{log:?}");
+    assert!(String::from_utf8_lossy(&log.stdout).contains("stopped while this call was open"), "{log:?}");
 }
 
 #[test]
