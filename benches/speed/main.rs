@@ -3,6 +3,7 @@
 
 mod check;
 mod guard;
+mod log;
 mod masking;
 mod measure;
 mod review;
@@ -25,7 +26,11 @@ const SECTIONS: &[(&str, fn())] = &[
     ("check", check::run),
     ("lock", check::lock),
     ("review", review::run),
-    ("guard", guard::run),
+    ("guard", guard::stdio),
+    ("guard-http", guard::http),
+    ("guard-budget", guard::budget),
+    ("guard-soak", guard::soak),
+    ("log", log::run),
 ];
 
 fn main() {
