@@ -48,12 +48,8 @@ impl<'a> ToolResult<'a> {
         self.texts.iter().map(|raw| text_of(raw)).collect::<Vec<_>>().join("\n")
     }
 
-    /// Decided without decoding the text, which is never longer than its JSON.
-    pub fn text_is_surely_within(&self, tokens: usize) -> bool {
-        self.text_bytes() <= tokens
-    }
-
-    fn text_bytes(&self) -> usize {
+    /// As JSON, which is never shorter than the text, nor the text than its count of tokens.
+    pub fn text_bytes(&self) -> usize {
         self.texts.iter().map(|raw| raw.len()).sum()
     }
 

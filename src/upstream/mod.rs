@@ -8,6 +8,7 @@ mod oauth;
 mod protocol;
 mod session;
 mod stdio;
+mod values;
 
 pub use connection::{Connection, Event, Exit, NotReading};
 pub use http::{Credentials, Endpoint, HttpError, Refusal, Refused, install_tls};

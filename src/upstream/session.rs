@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
+use super::values::{MAX_VALUES, count_values};
 use super::{
     CAPABILITIES_KEY, CLIENT_KEY, Connection, Event, Exit, HttpError, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION,
     OLD_REVISION, REVISION_KEY,
@@ -21,8 +22,6 @@ const MAX_STRAY_LINES: usize = 200;
 const MAX_STRAY_BYTES: usize = 1 << 20;
 /// Of one session's answers together: 16 KiB for each of the most tools that Codex takes.
 const MAX_ANSWER_BYTES: usize = 2 * MAX_FRAME_BYTES;
-/// A parsed value takes far more memory than its text, so these are limited too. Commas stand in for them.
-const MAX_ANSWER_VALUES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SessionError {
@@ -185,9 +184,9 @@ impl<'a> Session<'a> {
 
     fn parse_result(&mut self, json: &str) -> Result<Value, SessionError> {
         self.answer_bytes += json.len();
-        self.answer_values += memchr::memchr_iter(b',', json.as_bytes()).count();
-        if self.answer_bytes > MAX_ANSWER_BYTES || self.answer_values > MAX_ANSWER_VALUES {
-            let limits = format!("{} MiB or {MAX_ANSWER_VALUES} values", MAX_ANSWER_BYTES >> 20);
+        self.answer_values += count_values(json.as_bytes());
+        if self.answer_bytes > MAX_ANSWER_BYTES || self.answer_values > MAX_VALUES {
+            let limits = format!("{} MiB or {MAX_VALUES} values", MAX_ANSWER_BYTES >> 20);
             return Err(SessionError::BadAnswer(format!("the server's answers come to more than {limits}")));
         }
         serde_json::from_str(json)

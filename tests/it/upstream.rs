@@ -7,7 +7,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::routing::{MethodRouter, get, post};
 use codex_link::upstream::{Connection, Endpoint, Event, HttpError, Session, SessionError};
 use serde_json::{Value, json};
-use testkit::{HttpServer, PATIENCE, scripted_server};
+use testkit::{HttpServer, PATIENCE, scripted_log, scripted_server};
 
 fn over_stdio(script: &Value) -> Connection {
     let mut command = tokio::process::Command::new(scripted_server());
@@ -80,6 +80,21 @@ async fn an_exit_comes_with_its_status_and_stderr() {
     let Err(SessionError::Closed(exit)) = Session::new(&mut connection).initialize().await else { panic!() };
     assert_eq!((exit.to_string().as_str(), exit.stderr.as_str()), ("exited with status 3", "no database"));
     assert!(matches!(next(&mut connection).await, Event::Closed(_)));
+}
+
+#[tokio::test]
+async fn a_process_gets_its_last_frames_before_any_signal_and_a_session_is_deleted() {
+    let log = tempfile::NamedTempFile::new().unwrap();
+    let connection = over_stdio(&json!({"log": log.path(), "delayMs": 100}));
+    connection.send(r#"{"method":"notifications/last"}"#).unwrap();
+    connection.close_after(PATIENCE, Duration::ZERO).await;
+    assert_eq!(scripted_log(log.path()).pop().unwrap()["method"], "notifications/last");
+
+    let server = HttpServer::start(json!({"log": log.path(), "http": {"session": true}}));
+    let mut connection = over_http(&server.url);
+    Session::new(&mut connection).initialize().await.unwrap();
+    connection.close(PATIENCE).await;
+    assert!(scripted_log(log.path()).iter().any(|entry| entry["http"] == "DELETE"));
 }
 
 const EVENTS: [(&str, &str); 1] = [("content-type", "text/event-stream")];

@@ -20,11 +20,13 @@ const NOTE_TOKENS: usize = 70;
 const NOTE_KEY: &str = "_truncated";
 /// Ordinary text has about four, so only long runs of padding are cut sooner than they need be.
 const MAX_BYTES_A_TOKEN: usize = 16;
+/// Enough to tell how dense a text is. A count in such slices is high by about one token in a thousand.
+const SLICE_BYTES: usize = 4096;
 
 /// The result to send in place of one that is over `budget`, whose whole goes on the shelf.
 pub fn cut(result: &ToolResult, budget: usize, shelf: &mut Shelf) -> Option<String> {
     let structured_fits = result.structured.is_none_or(|json| fits(json, budget));
-    if structured_fits && result.text_is_surely_within(budget) {
+    if structured_fits && result.text_bytes() <= budget {
         return None;
     }
     let text = result.text();
@@ -32,20 +34,20 @@ pub fn cut(result: &ToolResult, budget: usize, shelf: &mut Shelf) -> Option<Stri
         return None;
     }
     let room = budget.saturating_sub(NOTE_TOKENS);
-    let shown = page(&text, room);
+    let shown = page(&text, room).to_owned();
     let structured = result.structured.map(|json| fitted(room, json.len(), |bytes| shrink(json, bytes)));
 
     let text_note = (shown.len() < text.len()).then(|| {
-        let id = shelf.store(text.clone(), budget);
-        note(&format!("bytes 0-{} of {}", shown.len(), text.len()), &id, shown.len())
+        let place = format!("bytes 0-{} of {}", shown.len(), text.len());
+        note(&place, &shelf.store(text, budget), shown.len())
     });
     let whole = result.structured.filter(|whole| structured.as_deref() != Some(whole));
     let structured_note = whole.map(|whole| {
         note(&format!("part of {} bytes of JSON", whole.len()), &shelf.store(whole.to_owned(), budget), 0)
     });
 
-    let block = |text: &str| json!({"type": "text", "text": text}).to_string();
-    let texts = [shown, text_note.as_ref().or(structured_note.as_ref())?].into_iter().filter(|text| !text.is_empty());
+    let block = |text: &String| json!({"type": "text", "text": text}).to_string();
+    let texts = [&shown, text_note.as_ref().or(structured_note.as_ref())?].into_iter().filter(|text| !text.is_empty());
     let blocks: Vec<_> = texts.map(block).chain(result.media.iter().map(|block| (*block).to_owned())).collect();
     let (content, note) = (json::array(&blocks), json::encode(structured_note.as_ref().or(text_note.as_ref())?));
     let structured = structured.map(|json| {
@@ -64,9 +66,18 @@ fn note(shown: &str, id: &str, offset: usize) -> String {
     )
 }
 
-/// No token is shorter than a byte, so short text is not counted, and never more text than could fit.
+/// Counts a slice at a time, until the rest cannot change the answer: no token is shorter than a byte.
 fn fits(text: &str, tokens: usize) -> bool {
-    text.len() <= tokens.saturating_mul(MAX_BYTES_A_TOKEN) && (text.len() <= tokens || count_tokens(text) <= tokens)
+    if text.len() > tokens.saturating_mul(MAX_BYTES_A_TOKEN) {
+        return false;
+    }
+    let (mut rest, mut counted) = (text, 0);
+    while counted <= tokens && counted + rest.len() > tokens {
+        let slice = prefix(rest, SLICE_BYTES);
+        counted += count_tokens(slice);
+        rest = &rest[slice.len()..];
+    }
+    counted <= tokens
 }
 
 /// As much of the text's start as fits, ending on a line or a word.
@@ -78,14 +89,21 @@ fn page(text: &str, tokens: usize) -> &str {
 fn fitted<T: AsRef<str>>(tokens: usize, whole_bytes: usize, shorten: impl Fn(usize) -> T) -> T {
     /// Even for text that is mostly indentation.
     const FIRST_GUESS_BYTES_A_TOKEN: usize = 6;
+    // A little under, so that the next round is usually the last.
+    let in_proportion = |bytes: usize, count: usize| (bytes as f64 * tokens as f64 / count as f64 * 0.97) as usize;
     let mut bytes = whole_bytes.min(tokens.saturating_mul(FIRST_GUESS_BYTES_A_TOKEN));
+    if bytes > 4 * SLICE_BYTES {
+        let sample = shorten(SLICE_BYTES);
+        if sample.as_ref().len() > SLICE_BYTES / 2 {
+            bytes = bytes.min(in_proportion(sample.as_ref().len(), count_tokens(sample.as_ref())));
+        }
+    }
     loop {
         let text = shorten(bytes);
         let count = if text.as_ref().len() <= tokens { 0 } else { count_tokens(text.as_ref()) };
         if count <= tokens || bytes == 0 {
             return text;
         }
-        // A little under the proportion, so that one more round is usually the last.
-        bytes = (bytes.min(text.as_ref().len()) as f64 * tokens as f64 / count as f64 * 0.97) as usize;
+        bytes = in_proportion(bytes.min(text.as_ref().len()), count);
     }
 }

@@ -92,3 +92,19 @@ proptest! {
         prop_assert!(count_tokens(&sent["structuredContent"].to_string()) <= budget);
     }
 }
+
+#[test]
+fn a_long_result_is_cut_only_past_its_budget_and_then_fills_it() {
+    let text = include_str!("../../../LICENSE").repeat(3);
+    let (tokens, result) = (count_tokens(&text), text_result(&text));
+    assert_eq!(cut_value(&result, tokens + tokens / 100, &mut Shelf::default()), None);
+    let cut = cut_value(&result, tokens - 1, &mut Shelf::default()).unwrap();
+    assert!((tokens * 3 / 4..tokens).contains(&count_tokens(cut["content"][0]["text"].as_str().unwrap())));
+}
+
+#[test]
+fn the_shelf_keeps_32_mebibytes() {
+    let mut shelf = Shelf::default();
+    let ids = [(); 3].map(|()| shelf.store(" ".repeat(11 << 20), 100));
+    assert_eq!(ids.map(|id| shelf.read(&json!({"id": id, "offset": 11 << 20})).is_ok()), [false, true, true]);
+}

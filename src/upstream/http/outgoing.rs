@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 use tokio_util::bytes::Bytes;
 
 use crate::upstream::REVISION_KEY;
+use crate::upstream::values::{MAX_VALUES, count_values};
 
 const MIRROR_KEY: &str = "x-mcp-header";
 
@@ -79,7 +80,8 @@ pub(super) struct Mirrors(HashMap<String, Vec<(Vec<String>, HeaderName)>>);
 impl Mirrors {
     /// From an answer to `tools/list`. A mark that cannot be a header's name is passed over.
     pub(super) fn learn(&mut self, answer: &[u8]) {
-        if self.0.is_empty() && memchr::memmem::find(answer, MIRROR_KEY.as_bytes()).is_none() {
+        let is_news = !self.0.is_empty() || memchr::memmem::find(answer, MIRROR_KEY.as_bytes()).is_some();
+        if !is_news || count_values(answer) > MAX_VALUES {
             return;
         }
         let answer: Value = serde_json::from_slice(answer).unwrap_or_default();

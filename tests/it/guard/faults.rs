@@ -65,6 +65,30 @@ fn however_the_guard_ends_its_server_does_too() {
     }
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_child_that_left_the_servers_process_group_ends_with_it() {
+    for signal in [None, Some("TERM"), Some("KILL")] {
+        let setup = Setup::new(ALLOW_ALL, json!({}));
+        let server = ["--", "sh", "-c", r#"setsid sleep 600 & exec "$0""#];
+        let mut client = Client::connect(setup.bare().args(server).arg(testkit::scripted_server()));
+        let guard = client.process();
+        let child = || {
+            testkit::wait_for("the child", || {
+                descendants(guard.id).into_iter().find(|child| child.command == "sleep 600")
+            })
+        };
+        let first = child();
+        client.call("echo", json!({"exit": 1})).fails_with("exited");
+        wait_until("the crashed server's child to end", || !first.is_running());
+        client.call("echo", json!({})).ok();
+        let second = child();
+        signal.into_iter().for_each(|signal| guard.signal(signal));
+        client.close();
+        wait_until("the child to end", || !second.is_running());
+    }
+}
+
 #[test]
 fn a_sandboxed_server_keeps_its_variables_and_cannot_write() {
     let setup = Setup::new(&format!("sandbox = 'read-only'\n{ALLOW_ALL}"), json!({}));
@@ -75,17 +99,6 @@ fn a_sandboxed_server_keeps_its_variables_and_cannot_write() {
     client.call("echo", json!({})).ok();
     client.call("echo", json!({"exit": 1})).fails_with("touch: ");
     assert!(!setup.world.path("project/marker").exists());
-}
-
-#[test]
-fn a_server_gets_the_end_of_its_input_before_any_signal() {
-    let setup = Setup::new(ALLOW_ALL, json!({}));
-    let server = r#"echo '{"method":"ready"}'; cat > heard"#;
-    let mut client = Client::spawn(setup.bare().args(["--", "sh", "-c", server]));
-    client.receive(|message| message["method"] == "ready");
-    client.send(&json!({"method": "notifications/last"}));
-    client.close();
-    assert!(setup.world.read("project/heard").contains("notifications/last"));
 }
 
 #[test]

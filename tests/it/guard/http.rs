@@ -18,12 +18,9 @@ fn an_http_server_gets_the_configured_headers_and_cannot_echo_them() {
     let mut client = Client::connect(guard.env("T", "dummy-token").env("K", "dummy-key"));
     assert_eq!(client.call("echo", json!({"text": "billing-2"})).text(), "billing-2");
     assert_eq!(client.call("echo", json!({"text": "dummy-token dummy-key ops"})).text(), "[REDACTED] [REDACTED] ops");
-    client.close();
-    let log = scripted_log(&setup.world.path("server.log"));
-    for method in ["POST", "DELETE"] {
-        let request = log.iter().find(|entry| entry["http"] == method).unwrap();
-        assert_eq!(["x-team", "x-key", "x-made"].map(|name| &request["headers"][name]), ["ops", "dummy-key", "here"]);
-    }
+    let request =
+        scripted_log(&setup.world.path("server.log")).into_iter().find(|entry| entry["http"] == "POST").unwrap();
+    assert_eq!(["x-team", "x-key", "x-made"].map(|name| &request["headers"][name]), ["ops", "dummy-key", "here"]);
 }
 
 #[test]

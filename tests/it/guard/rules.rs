@@ -1,7 +1,7 @@
 //! Tiers, approvals, argument rules, masking and budgets.
 
 use serde_json::json;
-use testkit::{Client, NEW_REVISION, OLD_REVISION};
+use testkit::{Client, NEW_REVISION, OLD_REVISION, wait_until};
 
 use super::{ALLOW_ALL, Setup, answer, complaint, tool_names};
 
@@ -82,8 +82,7 @@ fn secrets_reach_neither_the_client_nor_the_trail_and_the_mask_is_not_written_ba
     client.call("echo", json!({"exit": 1})).fails_with("using [REDACTED] and [REDACTED]");
     let trail = json!(super::trail(&setup.world)).to_string();
     assert!(trail.contains("[REDACTED]") && !trail.contains("dummy-") && !trail.contains("ghp_"), "{trail}");
-    client.close();
-    assert!(setup.world.read("stderr").contains("using [REDACTED] and [REDACTED]"));
+    wait_until("the warning", || setup.world.read("stderr").contains("using [REDACTED] and [REDACTED]"));
 }
 
 #[test]
