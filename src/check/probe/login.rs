@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{Fault, Probe, Transcript};
 use crate::catalog::{Catalog, Tool};
 use crate::codex::AppServer;
-use crate::codex::config::{Node, Server, Standing};
+use crate::codex::config::{Node, Server, Standing, secrets_in_words};
 use crate::codex::wire::{ListServerStatus, ServerStatus, StatusDetail};
 use crate::upstream::{HttpError, SessionError};
 
@@ -55,7 +55,7 @@ impl Logins {
         let override_of = |server: &Server| {
             let in_profile = Some(server.origin.as_path()) == profile;
             let settings = match server.entry.as_ref()? {
-                entry if server.settings.is_http() => in_profile.then(|| login_settings(entry))?,
+                entry if server.settings.is_http() => login_settings(entry).filter(|_| in_profile)?,
                 // An older Codex connects to every server when asked about one.
                 _ => (!in_profile).then(|| "enabled = false".to_owned())?,
             };
@@ -129,8 +129,9 @@ impl Logins {
     }
 }
 
-/// What a stored login is found by. Headers stay out, since other users can read a command line.
-fn login_settings(entry: &Node) -> String {
+/// What a stored login is found by. Other users can read a command line, so headers and an address with a secret stay out.
+fn login_settings(entry: &Node) -> Option<String> {
     let setting = |key| Some(format!("{key} = {}", entry.get(key)?.to_json()));
-    ["url", "auth", "oauth_resource", "scopes"].into_iter().filter_map(setting).collect::<Vec<_>>().join(", ")
+    let settings: Vec<_> = ["url", "auth", "oauth_resource", "scopes"].into_iter().filter_map(setting).collect();
+    secrets_in_words(entry.get("url")?.as_str()).is_empty().then(|| settings.join(", "))
 }

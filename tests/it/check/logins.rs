@@ -7,7 +7,7 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use testkit::{HttpServer, Process, World, scripted_log, wait_for};
 
-use super::{Report, check, configure};
+use super::{Report, check, codex_but, configure};
 
 fn json_reply(status: u16, body: Value) -> Value {
     json!({"status": status, "headers": {"content-type": "application/json"}, "body": body.to_string()})
@@ -123,4 +123,19 @@ fn a_token_that_codex_refreshes_is_stored_even_if_the_check_is_interrupted() {
     .unwrap();
     child.wait().unwrap();
     assert!(world.read(TOKENS).contains("dummy-next"));
+}
+
+#[test]
+fn a_profiles_address_reaches_codexs_command_line_only_without_a_secret() {
+    let world = World::new();
+    let server = oauth_server(&world, Some("dummy-access"), OWN_ISSUER);
+    let servers =
+        format!("[mcp_servers.open]\nurl = '{0}'\n[mcp_servers.keyed]\nurl = '{0}?api_key=dummy-1'", server.url);
+    world.write("home/.codex/work.config.toml", servers);
+    let codex = codex_but(&world, "app-server", r#"echo "$*" > arguments"#);
+    let report = Report::of(check(&world).args(["--no-cost", "--profile", "work"]).env("CODEX_CLI_PATH", codex));
+    report.says("open", "http/login-needed", &["has none"]);
+    report.says("keyed", "http/login-needed", &["could not be asked"]);
+    let arguments = world.read("project/arguments");
+    assert!(arguments.contains(&server.url) && !arguments.contains("dummy"), "{arguments}");
 }
