@@ -31,7 +31,7 @@ pub fn run() {
         sets.each_ref().map(|files| || time(|| review(files)));
     compare(
         "Reviewing saved tool lists",
-        11,
+        5,
         &mut [
             ("1,000 tools on 20 servers", &mut spread),
             ("1,000 tools on one server", &mut together),
