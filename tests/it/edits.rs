@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::{Value, json};
 use testkit::faults::{SmallDisk, run_killed_at};
-use testkit::{World, capped, scripted_entry};
+use testkit::{World, capped, scripted_entry, wait_until};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
 const CONFIG: &str = "home/.codex/config.toml";
@@ -80,6 +80,11 @@ fn with_servers() -> World {
     world
 }
 
+fn anything_runs_in(folder: &Path) -> bool {
+    let mut processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.any(|process| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(folder)))
+}
+
 /// Kills the command at each step in turn. Its file is always whole, and a second run leaves what one run would have.
 fn finishes_after_any_kill(world: &World, line: &str, file: &str) {
     let before = traces(&world.path(""));
@@ -91,6 +96,7 @@ fn finishes_after_any_kill(world: &World, line: &str, file: &str) {
             assert!(output.status.success() && step > 4, "{}", said(&output));
             return;
         }
+        wait_until("what it started to end", || !anything_runs_in(&world.path("")));
         let left = traces(&world.path(""));
         assert!([&before, &after].iter().any(|whole| whole[Path::new(file)] == left[Path::new(file)]), "step {step}");
         if left != after && is_new_state(&mut previous, left) {
