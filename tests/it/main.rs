@@ -6,6 +6,7 @@
 mod architecture;
 mod check;
 mod completions;
+mod deadlines;
 mod docs;
 mod edits;
 mod faults;

@@ -238,6 +238,18 @@ fn a_file_larger_than_memory_is_tracked_and_applied_within_the_caps() {
 }
 
 #[test]
+fn a_file_that_is_too_large_to_merge_is_a_conflict() {
+    if plays_a_role() {
+        return;
+    }
+    let world = committed("seq 2500000 > large");
+    work(&world, "echo last >> large");
+    let edited = world.write("project/large", format!("first\n{}", world.read("project/large")));
+    assert!(failure_of(capped(&in_role(&world, "apply"))).unwrap().contains("conflicts.is_empty()"));
+    assert!(fs::read(edited).unwrap().ends_with(b"2500000\n"));
+}
+
+#[test]
 fn a_hundred_thousand_new_files_are_listed_within_the_caps() {
     if plays_a_role() {
         return;
