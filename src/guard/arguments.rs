@@ -4,11 +4,11 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::json::{self, Object};
 use super::message::bounded_value;
 use crate::audit::MAX_INPUT_BYTES;
 use crate::catalog::Fingerprint;
 use crate::policy::{Action, Verdict};
+use crate::rpc::json::{self, Object};
 
 /// Of a string that only the trail reads: more than it keeps, so that a secret across its cut is recognised.
 const ABRIDGED_BYTES: usize = 2 * MAX_INPUT_BYTES;

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::json::{decode, encode, literals};
+use crate::rpc::json::{decode, encode, literals};
 use crate::text::{MASK, Redactor};
 
 /// The client must hand these back exactly.

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
-use super::json::{self, Object};
+use crate::rpc::json::{self, Object};
 use crate::rpc::salvage_id;
 
 pub const PARSE_ERROR: i64 = -32700;

@@ -5,7 +5,6 @@ mod arguments;
 mod budget;
 mod credentials;
 mod driver;
-pub mod json;
 mod launch;
 mod mask;
 mod message;

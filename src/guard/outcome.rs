@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::json::{Object, decode, is_valid, items, start_of};
 use super::message::INVALID_PARAMS;
 use crate::audit::{ErrorType, Status};
 use crate::rpc::METHOD_NOT_FOUND;
+use crate::rpc::json::{Object, decode, is_valid, items, start_of};
 use crate::text::{estimate_tokens, head};
 
 /// How much of an error is searched for its cause.

@@ -1,6 +1,7 @@
-//! Bounded line framing and JSON-RPC envelopes. Knows no method and no peer.
+//! Bounded line framing, JSON-RPC envelopes, and JSON read as text. Knows no method and no peer.
 
 mod envelope;
+pub mod json;
 mod lines;
 
 pub use envelope::{Envelope, ErrorObject, METHOD_NOT_FOUND, salvage_id};

@@ -1,6 +1,6 @@
 //! Lines come back however the stream is chunked, and an envelope or a salvaged id says what `serde_json` says.
 
-use codex_link::guard::json::unambiguous;
+use codex_link::rpc::json::unambiguous;
 use codex_link::rpc::{Envelope, Frame, read_lines, salvage_id};
 use futures::{FutureExt, TryStreamExt};
 use serde_json::Value;

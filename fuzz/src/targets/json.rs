@@ -1,6 +1,6 @@
 //! The guard's scanner agrees with `serde_json` on what is valid and on what it holds.
 
-use codex_link::guard::json::{self, Object};
+use codex_link::rpc::json::{self, Object};
 use serde::de::IgnoredAny;
 use serde_json::Value;
 

@@ -9,9 +9,9 @@ use serde_json::json;
 
 pub use self::shelf::{Shelf, pager_definition};
 use self::shrink::{prefix, shrink};
-use super::json::{self, Object};
 use super::outcome::ToolResult;
 use crate::policy::PAGER_TOOL;
+use crate::rpc::json::{self, Object};
 use crate::text::count_tokens;
 
 /// Set aside for the note that marks a cut.

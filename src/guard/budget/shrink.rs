@@ -1,6 +1,6 @@
 //! Shortens text at a boundary, and JSON along its structure.
 
-use crate::guard::json::{self, Object};
+use crate::rpc::json::{self, Object};
 
 /// Deeper values are kept whole or left out. Each level reads its text again, so this also bounds the work.
 const MAX_DEPTH: usize = 8;

@@ -8,9 +8,9 @@ use super::calls::Call;
 use super::{Kind, Relay, Request, Rules};
 use crate::audit::Status;
 use crate::catalog::Fingerprint;
-use crate::guard::json::Object;
 use crate::guard::message::{self, Id, Message, bounded_value};
 use crate::guard::{approval, arguments};
+use crate::rpc::json::Object;
 
 /// Nobody is there, and a yes that came later would be for a call that its caller has forgotten.
 pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(600);

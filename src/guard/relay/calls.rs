@@ -9,13 +9,13 @@ use tokio_util::bytes::Bytes;
 use super::garbled::unreadable_answer;
 use super::{Effect, Failure, Kind, Relay, Request};
 use crate::audit::{ErrorType, Record, Status};
-use crate::guard::json::Object;
 use crate::guard::mask::holds_mask;
 use crate::guard::message::{self, INVALID_PARAMS, Id, MAX_PARSED_BYTES, Message};
 use crate::guard::outcome::{ToolResult, classify};
 use crate::guard::pins::Withheld;
 use crate::guard::{approval, arguments, budget};
 use crate::policy::{Action, Limits, Tier, Verdict};
+use crate::rpc::json::Object;
 use crate::text::{MASK, estimate_tokens, head};
 use crate::upstream::CAPABILITIES_KEY;
 

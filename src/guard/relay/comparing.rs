@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::listing::read_page;
 use super::{Failure, Relay};
-use crate::guard::json::Object;
 use crate::guard::message;
+use crate::rpc::json::Object;
 use crate::upstream::MAX_PAGES;
 
 /// Not every server announces a change, and one without sessions can be replaced unnoticed.

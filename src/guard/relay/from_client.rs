@@ -3,8 +3,8 @@
 use tokio_util::bytes::Bytes;
 
 use super::{Kind, MAX_OPEN_REQUESTS, Relay, Request};
-use crate::guard::json::Object;
 use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Id, Message};
+use crate::rpc::json::Object;
 use crate::rpc::{Frame, METHOD_NOT_FOUND};
 use crate::upstream::{MAX_FRAME_BYTES, REVISION_KEY};
 

@@ -6,10 +6,10 @@ use tokio_util::bytes::Bytes;
 
 use super::garbled::unreadable_answer;
 use super::{Kind, Relay, Request};
-use crate::guard::json::{self, Object};
 use crate::guard::mask::mask;
 use crate::guard::message::{self, ENVELOPE, Message};
 use crate::rpc::Frame;
+use crate::rpc::json::{self, Object};
 
 /// What a rule makes of a result: nothing, another result, or a refusal to pass what it could not read.
 pub(super) enum Edit {

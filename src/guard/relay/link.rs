@@ -7,9 +7,9 @@ use tokio_util::bytes::Bytes;
 
 use super::{Effect, Failure, Kind, Relay, Request};
 use crate::catalog::Catalog;
-use crate::guard::json::Object;
 use crate::guard::message::{self, Id, Message, bounded_value};
 use crate::guard::outcome::classify;
+use crate::rpc::json::Object;
 use crate::text::{excerpt, head};
 use crate::upstream::{CAPABILITIES_KEY, CLIENT_KEY, REVISION_KEY};
 

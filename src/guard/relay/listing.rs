@@ -7,10 +7,10 @@ use serde_json::json;
 use super::from_server::Edit;
 use super::{Kind, Relay, Request};
 use crate::guard::budget::pager_definition;
-use crate::guard::json::{self, Object};
 use crate::guard::message;
 use crate::guard::pins::{Pins, uncached};
 use crate::policy::{Action, PAGER_TOOL, ServerPolicy};
+use crate::rpc::json::{self, Object};
 
 impl Relay {
     /// From the lock until the server has been compared with it, and from the server after that.

@@ -7,8 +7,9 @@ use reqwest::header::CONTENT_TYPE;
 use tokio_util::bytes::Bytes;
 
 use super::error::causes;
-use super::outgoing::{Head, spelling};
+use super::outgoing::spelling;
 use super::{HttpError, Refusal};
+use crate::rpc::json::{self, Object};
 use crate::upstream::MAX_FRAME_BYTES;
 
 /// Holds a JSON-RPC error or the telling part of a web page.
@@ -37,7 +38,10 @@ pub(super) fn has_type(response: &Response, media_type: &str) -> bool {
 }
 
 pub(super) fn answers(frame: &[u8], id: &str) -> bool {
-    matches!(serde_json::from_slice(frame), Ok(Head { method: None, id: Some(found), .. }) if spelling(found) == id)
+    let message = str::from_utf8(frame).ok().filter(|text| json::is_valid(text)).and_then(Object::parse);
+    message.is_some_and(|message| {
+        message.get("method").is_none() && message.get("id").map(spelling).as_deref() == Some(id)
+    })
 }
 
 /// In JSON a line break can only be white space, and a frame must fit on one line of stdio.

@@ -2,16 +2,16 @@
 //!
 //! Parts stay raw text. A `Value` refuses some valid JSON, and a request that was not recognised would never be answered.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use serde::Deserialize;
 use serde_json::Value;
-use serde_json::value::RawValue;
 use tokio_util::bytes::Bytes;
 
+use crate::rpc::json::{self, Object};
 use crate::upstream::REVISION_KEY;
 use crate::upstream::values::{MAX_VALUES, count_values};
 
@@ -30,47 +30,33 @@ pub(super) struct Outgoing {
     subject: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-pub(super) struct Head<'a> {
-    #[serde(borrow)]
-    pub id: Option<&'a RawValue>,
-    pub method: Option<String>,
-    #[serde(borrow)]
-    params: Option<&'a RawValue>,
-}
-
-type Members<'a> = HashMap<String, &'a RawValue>;
-
 impl Outgoing {
+    /// `frame` is valid JSON: we wrote it, or the guard has read it.
     pub(super) fn read(frame: Bytes) -> Self {
-        let Head { id, method, params } = serde_json::from_slice(&frame).unwrap_or_default();
-        let (request_id, method) = (id.filter(|_| method.is_some()).map(spelling), method.unwrap_or_default());
-        let is_cancellation = method == "notifications/cancelled";
-        let may_be_new_style = || memchr::memmem::find(&frame, b"protocolVersion").is_some();
-        let params = members(params.filter(|_| is_cancellation || may_be_new_style()));
+        let message = members(str::from_utf8(&frame).ok());
+        let (method, params) = (message.text("method"), members(message.get("params")));
+        let request_id = message.get("id").filter(|_| method.is_some()).map(spelling);
+        let method = method.unwrap_or_default().into_owned();
         let subject = match method.split_once('/') {
-            Some(("tools" | "prompts", _)) => text(&params, "name"),
-            Some(("resources", _)) => text(&params, "uri"),
-            Some(("tasks", _)) => text(&params, "taskId"),
+            Some(("tools" | "prompts", _)) => params.text("name"),
+            Some(("resources", _)) => params.text("uri"),
+            Some(("tasks", _)) => params.text("taskId"),
             _ => None,
         };
-        let cancels = params.get("requestId").filter(|_| is_cancellation).map(|id| spelling(id));
-        let revision = text(&members(params.get("_meta").copied()), REVISION_KEY).and_then(|text| text.try_into().ok());
-        Self { frame, method, request_id, cancels, revision, subject }
+        let cancels = params.get("requestId").filter(|_| method == "notifications/cancelled").map(spelling);
+        let revision = members(params.get("_meta")).text(REVISION_KEY).and_then(|text| text.parse().ok());
+        Self { subject: subject.map(Cow::into_owned), frame, method, request_id, cancels, revision }
     }
 }
 
 /// An id as JSON in one fixed spelling, since the answer may escape a string in another way.
-pub(super) fn spelling(id: &RawValue) -> String {
-    serde_json::from_str::<String>(id.get()).map_or_else(|_| id.get().to_owned(), |id| Value::from(id).to_string())
+pub(super) fn spelling(id: &str) -> String {
+    if id.starts_with('"') { json::encode(&json::decode(id)) } else { id.to_owned() }
 }
 
-fn members(object: Option<&RawValue>) -> Members<'_> {
-    object.and_then(|object| serde_json::from_str(object.get()).ok()).unwrap_or_default()
-}
-
-fn text(members: &Members, name: &str) -> Option<String> {
-    serde_json::from_str(members.get(name)?.get()).ok()
+/// None, of anything but an object.
+fn members(json: Option<&str>) -> Object<'_> {
+    json.and_then(Object::parse).unwrap_or_default()
 }
 
 /// For each tool whose schema marks arguments with `x-mcp-header`: the path to each, and its header.
@@ -104,10 +90,10 @@ impl Mirrors {
         texts.extend(request.subject.clone().map(|subject| (HeaderName::from_static("mcp-name"), subject)));
         let tool = request.subject.as_ref().filter(|_| request.method == "tools/call");
         if let Some(marked) = tool.and_then(|tool| self.0.get(tool)) {
-            let params = serde_json::from_slice(&request.frame).ok().and_then(|head: Head| head.params);
-            let arguments = members(params).get("arguments").copied();
+            let params = members(str::from_utf8(&request.frame).ok()).get("params");
+            let arguments = members(params).get("arguments");
             for (path, header) in marked {
-                let value = path.iter().fold(arguments, |object, name| members(object).get(name).copied());
+                let value = path.iter().fold(arguments, |object, name| members(object).get(name));
                 texts.extend(value.and_then(plain_text).map(|text| (header.clone(), text)));
             }
         }
@@ -116,11 +102,11 @@ impl Mirrors {
 }
 
 /// Of a string, a number or a boolean.
-fn plain_text(value: &RawValue) -> Option<String> {
-    match value.get().bytes().next()? {
-        b'"' => serde_json::from_str(value.get()).ok(),
-        b'n' | b'[' | b'{' => None,
-        _ => Some(value.get().to_owned()),
+fn plain_text(value: &str) -> Option<String> {
+    match value.bytes().next()? {
+        b'"' => Some(json::decode(value).into_owned()),
+        b'[' | b'{' => None,
+        _ => Some(value.to_owned()),
     }
 }
 
