@@ -1,15 +1,18 @@
 //! A policy's patterns for tool names and for arguments, compiled within one budget for the file.
 
+use std::collections::HashMap;
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use globset::Glob;
 use regex_automata::meta::Regex;
 use regex_automata::util::syntax;
 
-/// Room for a list of some hundred words.
-const MAX_PATTERN_CHARS: usize = 4096;
-/// Each is compiled at every start. Exact names do not count.
+/// Room for a list of a thousand host names.
+const MAX_REGEX_CHARS: usize = 32 * 1024;
+/// Comparing two globs takes the product of their lengths.
+const MAX_GLOB_CHARS: usize = 4096;
+/// Each is compiled at every start. Exact names do not count, nor does a repeat of a regular expression.
 const MAX_PATTERNS: usize = 2000;
 /// An ordinary pattern takes a few kilobytes, but `\w{100}` takes megabytes.
 const MAX_COMPILED_BYTES: usize = 32 << 20;
@@ -21,32 +24,39 @@ const ANY: &str = "\0";
 #[derive(Clone, Debug)]
 pub struct Pattern {
     written: String,
-    compiled: Regex,
+    compiled: Arc<Regex>,
 }
 
 #[derive(Default)]
 pub(super) struct Compiler {
     patterns: usize,
     bytes: usize,
+    /// The same one often stands on many lines.
+    regexes: HashMap<String, Pattern>,
 }
 
 impl Compiler {
     pub fn regex(&mut self, written: &str) -> Result<Pattern, String> {
-        self.admit(written)?;
-        self.compile(written, written, syntax::Config::new())
+        if let Some(pattern) = self.regexes.get(written) {
+            return Ok(pattern.clone());
+        }
+        self.admit(written, MAX_REGEX_CHARS)?;
+        let pattern = self.compile(written, written, syntax::Config::new())?;
+        self.regexes.insert(written.to_owned(), pattern.clone());
+        Ok(pattern)
     }
 
     /// Globset's own matcher takes a name for a path, and panics on a pattern that is too large.
     pub fn glob(&mut self, written: &str) -> Result<Pattern, String> {
-        self.admit(written)?;
+        self.admit(written, MAX_GLOB_CHARS)?;
         let glob = Glob::new(written).map_err(|error| format!("mistaken pattern: {}", error.kind()))?;
         self.compile(written, glob.regex(), syntax::Config::new().utf8(false).dot_matches_new_line(true))
     }
 
-    fn admit(&mut self, written: &str) -> Result<(), String> {
+    fn admit(&mut self, written: &str, max_chars: usize) -> Result<(), String> {
         self.patterns += 1;
-        if written.chars().count() > MAX_PATTERN_CHARS {
-            return Err(format!("the pattern is over {MAX_PATTERN_CHARS} characters; split it in several"));
+        if written.chars().count() > max_chars {
+            return Err(format!("the pattern is over {max_chars} characters; split it in several"));
         }
         if self.patterns > MAX_PATTERNS {
             return Err(format!("the file has over {MAX_PATTERNS} patterns; join some, or use exact names"));
@@ -68,7 +78,7 @@ impl Compiler {
         if self.bytes > MAX_COMPILED_BYTES {
             Err(too_large())
         } else {
-            Ok(Pattern { written: written.to_owned(), compiled })
+            Ok(Pattern { written: written.to_owned(), compiled: compiled.into() })
         }
     }
 }

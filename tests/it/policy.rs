@@ -20,12 +20,13 @@ fn a_policy_past_a_limit_is_refused_at_once() {
         ("#".repeat(4 << 20), "the limit is 4194304 bytes"),
         (format!("echo.deny_if = {}", "{a=".repeat(100_000)), "recurs"),
         (format!("echo.deny_if{} = 'x'", ".a".repeat(100_000)), "recurs"),
-        (deny_if(&"a".repeat(4097)), "over 4096 characters"),
+        (deny_if(&"a".repeat(32_769)), "over 32768 characters"),
+        (format!("'{}' = 'read'", "?".repeat(4097)), "over 4096 characters"),
         (deny_if(&format!("{}{}", "(".repeat(2000), ")".repeat(2000))), "regex parse error"),
         (format!("'{}{}' = 'read'", "{a,".repeat(1000), "}".repeat(1000)), "mistaken pattern"),
         (deny_if("((a{1000}){1000}){1000}"), "over 32 MiB"),
         (numbered(2001, |number| format!("'t{number}?' = 'read'")), "over 2000 patterns"),
-        (numbered(2000, |number| format!("t{number}.deny_if.a = '[ab]{{30000}}'")), "over 32 MiB"),
+        (numbered(2000, |number| format!("t{number}.deny_if.a = '[ab]{{30000}}{number}'")), "over 32 MiB"),
     ] {
         let said = complaint(&mut capped(&tools(&lines).guard()));
         assert!(
@@ -33,6 +34,16 @@ fn a_policy_past_a_limit_is_refused_at_once() {
             "{lines:.60}: {said:.2000}"
         );
     }
+}
+
+#[test]
+fn a_long_list_of_hosts_and_one_costly_pattern_on_many_lines_are_within_the_limits() {
+    let hosts: Vec<_> = (0..1000).map(|number| format!(r"host{number}\.example\.com")).collect();
+    let repeated = numbered(100, |number| format!(r"t{number}.deny_if.to = '\w+@\w+\.\w{{2,10}}'"));
+    let setup = tools(format!("{repeated}\necho = {{ tier = 'read', deny_if.url = '{}' }}", hosts.join("|")));
+    let mut client = Client::connect(&mut capped(&setup.guard()));
+    client.call("echo", json!({"url": "https://host999.example.com"})).fails_with("codex-link.toml:103");
+    client.call("t99", json!({"to": "ann@example.com"})).fails_with("codex-link.toml:102");
 }
 
 #[test]
