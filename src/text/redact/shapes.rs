@@ -149,10 +149,10 @@ fn is_bookmark(before: &str, label: &str) -> bool {
     label.get(..5).is_some_and(|word| word.eq_ignore_ascii_case("token")) && KINDS.into_iter().any(follows)
 }
 
-/// A blockchain's "token" is a public address: `0x` and forty hex digits.
+/// A blockchain's "token" is a public address: `0x` and forty hex digits. A row of stars is someone else's mask.
 fn is_opaque(value: &str) -> bool {
     let is_address = value.len() == 42 && value.starts_with("0x");
-    !is_address && !reads_as_words(value)
+    !is_address && value.bytes().any(|byte| byte.is_ascii_alphanumeric()) && !reads_as_words(value)
 }
 
 /// As in `http://localhost:3000?to=a@b.example`.

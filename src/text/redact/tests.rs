@@ -57,6 +57,7 @@ fn ordinary_text_is_untouched() {
         "pub PresentHistoryToken: D3DKMT_PRESENTHISTORYTOKEN, mysql://[user[:password]@]host",
         "http://localhost:3000?to=a@b.example token: 0x6B175474E89094C44Da98b954EedeAC495271d0F",
         "password = os.environ.get_database_password",
+        "Password: ********************",
     ] {
         assert_eq!(mask(text), text);
     }
