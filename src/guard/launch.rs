@@ -23,8 +23,9 @@ pub(super) enum Launcher {
     },
     Http {
         endpoint: Box<Endpoint>,
-        /// The name to log in under, where the entry gives no credentials of its own.
+        /// The name to log in under, where the entry gives no fixed token.
         login_name: Option<String>,
+        has_helper: bool,
     },
 }
 
@@ -39,15 +40,15 @@ impl Launcher {
         let name = &guarded.name;
         ensure!(policy.sandbox.is_none(), "`{name}` is an HTTP server, so the policy's `sandbox` cannot apply");
         let fixed = Settings { http_headers_helper: None, ..server.clone() };
-        let (mut endpoint, mut login_name) = (fixed.endpoint(|shell| Command::new(shell)).await?, None);
-        let login = Login::new(state, name, &endpoint.url);
-        if server.http_headers_helper.is_some() {
+        let mut endpoint = fixed.endpoint(|shell| Command::new(shell)).await?;
+        let login_name = (!endpoint.headers.contains_key(AUTHORIZATION)).then(|| name.clone());
+        let (login, has_helper) = (Login::new(state, name, &endpoint.url), server.http_headers_helper.is_some());
+        if has_helper {
             endpoint.credentials = Some(Arc::new(Helped::new(server, login)));
-        } else if !endpoint.headers.contains_key(AUTHORIZATION) {
+        } else if login_name.is_some() {
             endpoint.credentials = Some(Arc::new(login));
-            login_name = Some(name.clone());
         }
-        Ok(Self::Http { endpoint: Box::new(endpoint), login_name })
+        Ok(Self::Http { endpoint: Box::new(endpoint), login_name, has_helper })
     }
 
     pub(super) fn connect(&self) -> anyhow::Result<Connection> {
@@ -71,18 +72,21 @@ impl Launcher {
 
     /// For the model, which must know what to ask of the user.
     pub(super) fn explain(&self, error: &HttpError) -> String {
-        let login_name = if let Self::Http { login_name, .. } = self { login_name.as_deref() } else { None };
-        match (error, login_name) {
-            (HttpError::Refused(refusal), Some(name)) if refusal.status == StatusCode::UNAUTHORIZED => {
-                format!("the server wants a login (HTTP 401); the user can run `codex-link login {name}`")
-            }
-            (HttpError::Refused(refusal), None) if refusal.status == StatusCode::UNAUTHORIZED => {
+        let (Self::Http { login_name, has_helper, .. }, HttpError::Refused(refusal)) = (self, error) else {
+            return error.to_string();
+        };
+        let wanted = refusal.header("www-authenticate");
+        match (refusal.status, login_name) {
+            (StatusCode::UNAUTHORIZED, None) => {
                 "the server refused the credentials that its entry gives it (HTTP 401)".to_owned()
             }
-            (HttpError::Refused(refusal), Some(name))
-                if refusal.header("www-authenticate").contains("insufficient_scope") =>
-            {
-                let wanted = refusal.header("www-authenticate");
+            (StatusCode::UNAUTHORIZED, Some(name)) if *has_helper => format!(
+                "the server refused the helper's headers (HTTP 401); if they hold no token, the user can run `codex-link login {name}`"
+            ),
+            (StatusCode::UNAUTHORIZED, Some(name)) => {
+                format!("the server wants a login (HTTP 401); the user can run `codex-link login {name}`")
+            }
+            (_, Some(name)) if wanted.contains("insufficient_scope") => {
                 format!("the login lacks a scope ({wanted}); the user can run `codex-link login {name} --scopes …`")
             }
             _ => error.to_string(),

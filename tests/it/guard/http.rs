@@ -34,6 +34,14 @@ fn the_header_helper_runs_again_after_a_refusal_and_its_new_token_is_masked_too(
 }
 
 #[test]
+fn a_refusal_names_the_login_where_the_helper_may_give_no_token() {
+    let setup = Setup::new(ALLOW_ALL, json!({}));
+    let server = setup.http_server(json!({}), json!({"token": "dummy-token"}));
+    let mut client = Client::spawn(setup.guard_of(&server).args(["--http-headers-helper", "echo {}"]));
+    client.call("echo", json!({})).fails_with("codex-link login s");
+}
+
+#[test]
 fn a_header_helper_that_fails_costs_calls_and_not_the_tools() {
     let (setup, tools) = (Setup::new(ALLOW_ALL, json!({})), [tool("get", "Gets")]);
     let server = setup.http_server(json!({"tools": tools}), json!({}));
