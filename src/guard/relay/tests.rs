@@ -402,6 +402,24 @@ fn a_password_among_arguments_that_cannot_be_read_is_not_recorded() {
 }
 
 #[test]
+fn a_request_of_the_server_with_a_long_id_is_refused() {
+    let mut bench = Bench::new("");
+    let [longest, longer] = [1022, 1023].map(|bytes| bench.server(json!({"id": "x".repeat(bytes), "method": "ping"})));
+    assert_eq!((longest.to_client.len(), longer.to_client.len()), (1, 0));
+    assert!(longer.to_server[0].contains("longer than 1024 bytes"));
+}
+
+#[test]
+fn only_64_kibibytes_of_notifications_wait_for_our_handshake() {
+    let mut bench = Bench::new("tools.t = 'read'");
+    bench.crash();
+    let restart = bench.call(1, "t");
+    let notice = json!({"method": "notifications/x", "params": {"text": "x".repeat(30_000)}}).to_string();
+    (0..3).for_each(|_| assert!(bench.client(&notice).to_server.is_empty()));
+    assert_eq!(bench.greet(&restart).to_server.iter().filter(|frame| **frame == notice).count(), 2);
+}
+
+#[test]
 fn a_byte_order_mark_is_not_passed_on() {
     let notice = r#"{"method":"notifications/x"}"#;
     assert_eq!(Bench::new("").server(format!("\u{feff}{notice}")).to_client, [notice]);
