@@ -22,18 +22,33 @@ pub struct ArgumentRule {
 }
 
 impl ArgumentRule {
-    pub(super) fn is_broken_by(&self, arguments: &Value) -> bool {
-        self.search(arguments, Goal::Match)
+    pub(super) fn is_broken_by(&self, arguments: &Value, schema: &Value) -> bool {
+        // Beside the argument itself, a string that happens to be JSON is data, such as the content of a file.
+        let is_given = self.search(arguments, Goal::Anything, false) && !encodes_a_parameter(arguments, schema);
+        self.search(arguments, Goal::Match, !is_given)
     }
 
     pub(super) fn reads(&self, arguments: &Value) -> bool {
-        self.search(arguments, Goal::Anything)
+        self.search(arguments, Goal::Anything, true)
     }
 
-    fn search(&self, arguments: &Value, goal: Goal) -> bool {
-        let search = Search { wanted: &format!(".{}.", fold(&self.argument)), pattern: &self.pattern, goal };
-        search.finds(arguments, ".", self.argument == "*")
+    fn search(&self, arguments: &Value, goal: Goal, decodes_any: bool) -> bool {
+        let wanted = &format!(".{}.", fold(&self.argument));
+        Search { wanted, pattern: &self.pattern, goal, decodes_any }.finds(arguments, ".", self.argument == "*")
     }
+}
+
+/// Whether a string is given where the tool takes an object or a list.
+fn encodes_a_parameter(arguments: &Value, schema: &Value) -> bool {
+    let mut members = arguments.as_object().into_iter().flatten();
+    members.any(|(name, member)| member.is_string() && takes_a_structure(&schema["properties"][name]))
+}
+
+fn takes_a_structure(schema: &Value) -> bool {
+    let list = |key: &str| schema[key].as_array().into_iter().flatten();
+    schema.get("$ref").is_some()
+        || list("type").chain([&schema["type"]]).any(|kind| kind == "object" || kind == "array")
+        || ["anyOf", "oneOf", "allOf"].into_iter().flat_map(list).any(takes_a_structure)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +65,8 @@ struct Search<'a> {
     wanted: &'a str,
     pattern: &'a Pattern,
     goal: Goal,
+    /// Otherwise only the strings that are within the argument, or on the path to it.
+    decodes_any: bool,
 }
 
 impl Search<'_> {
@@ -77,7 +94,9 @@ impl Search<'_> {
     /// Models often send an object or a list as a string, and FastMCP servers decode it.
     fn finds_encoded(self, text: &str, path: &str, applies: bool) -> bool {
         let may_be_json = text.trim_start().chars().next().is_none_or(|first| matches!(first, '{' | '[' | '"'));
+        let leads_there = || self.wanted.match_indices('.').skip(1).any(|(at, _)| path.ends_with(&self.wanted[..=at]));
         may_be_json
+            && (applies || self.decodes_any || leads_there())
             && match self.goal {
                 Goal::Anything => true,
                 Goal::Match => (applies || self.may_be_named_in(text)) && self.finds_decoded(text, path, applies),

@@ -89,8 +89,9 @@ impl ToolRule {
 }
 
 impl Verdict<'_> {
-    pub fn broken_by(&self, arguments: &Value) -> Option<&ArgumentRule> {
-        self.deny_if.iter().copied().find(|rule| rule.is_broken_by(arguments))
+    /// `schema` is the tool's `inputSchema`, or null where it is not known.
+    pub fn broken_by(&self, arguments: &Value, schema: &Value) -> Option<&ArgumentRule> {
+        self.deny_if.iter().copied().find(|rule| rule.is_broken_by(arguments, schema))
     }
 
     /// Whether any of these arguments is one that a `deny_if` looks into. The start of each string is enough to tell.

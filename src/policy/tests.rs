@@ -59,6 +59,23 @@ fn a_pattern_overrides_only_one_that_covers_all_of_it() {
 }
 
 #[test]
+fn json_beside_the_argument_is_data_unless_the_tool_takes_it_as_a_structure() {
+    let policy = tools("write = { deny_if = { path = '^/' } }");
+    let arguments = json!({"path": "routes.json", "content": r#"[{"path": "/api"}]"#});
+    for (content, is_refused) in [
+        (json!(null), false),
+        (json!({"type": "string"}), false),
+        (json!({"anyOf": [{"type": "string"}, {"type": "null"}]}), false),
+        (json!({"type": "array"}), true),
+        (json!({"type": ["object", "null"]}), true),
+        (json!({"anyOf": [{"$ref": "#/$defs/Routes"}, {"type": "null"}]}), true),
+    ] {
+        let schema = json!({"properties": {"content": content}});
+        assert_eq!(policy.verdict("s", "write").broken_by(&arguments, &schema).is_some(), is_refused, "{content}");
+    }
+}
+
+#[test]
 fn argument_rules_reach_every_spelling_of_the_argument() {
     let policy = tools("q = 'read'\n'*' = { deny_if = { sql = '(?i)drop table', options.force = ['^true$'] } }");
     let verdict = policy.verdict("s", "q");
@@ -76,10 +93,12 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"params": r#"{"ſQL": "drop table t"}"#}),
         json!({"params": r#"{"sql": "drop table \ud800"}"#}),
     ] {
-        assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments).is_some(), "{arguments}");
+        assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments, &json!(null)).is_some(), "{arguments}");
     }
     assert!(!verdict.reads(&json!({"note": r#"see {"sql": "drop table"}"#})));
-    assert!(verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true})).is_none());
+    assert!(
+        verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true}), &json!(null)).is_none()
+    );
 }
 
 #[test]

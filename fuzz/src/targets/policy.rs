@@ -52,10 +52,10 @@ fn verdicts(policy: &Policy, text: &str) {
         assert!(!denies_all || !keys.iter().any(|key| key == tool) || verdict.action == Action::Deny);
 
         let arguments = json!({"a": {"b": [tool, text]}, "sql": text});
-        let is_broken = verdict.broken_by(&arguments).is_some();
+        let is_broken = verdict.broken_by(&arguments, &json!(null)).is_some();
         assert!(!is_broken || verdict.reads(&arguments));
         for nested in [json!({"batch": [arguments]}), json!({"params": arguments.to_string()})] {
-            assert!(!is_broken || (verdict.reads(&nested) && verdict.broken_by(&nested).is_some()));
+            assert!(!is_broken || (verdict.reads(&nested) && verdict.broken_by(&nested, &json!(null)).is_some()));
         }
     }
 }

@@ -9,6 +9,7 @@ use tokio_util::bytes::Bytes;
 use super::garbled::unreadable_answer;
 use super::{Effect, Failure, Kind, Relay, Request};
 use crate::audit::{ErrorType, Record, Status};
+use crate::catalog::Tool;
 use crate::guard::mask::holds_mask;
 use crate::guard::message::{self, INVALID_PARAMS, Id, MAX_PARSED_BYTES, Message};
 use crate::guard::outcome::{ToolResult, classify};
@@ -63,7 +64,7 @@ impl Relay {
             tool: tool.into_owned(),
         });
         let page = self.is_pager(&call.tool).then(|| self.shelf.read(arguments.as_ref().unwrap_or(&Value::Null)));
-        let objection = self.objection(&verdict, arguments.as_ref(), raw);
+        let objection = self.objection(&call.tool, &verdict, arguments.as_ref(), raw);
         call.record.set_input(arguments.unwrap_or_else(|| arguments::outline(raw)), &self.rules.secrets.records);
         if let Some(page) = page {
             return self.show_page(&request, *call, page);
@@ -79,11 +80,13 @@ impl Relay {
         }
     }
 
-    fn objection(&self, verdict: &Verdict, arguments: Option<&Value>, raw: &str) -> Option<Objection> {
+    fn objection(&self, tool: &str, verdict: &Verdict, arguments: Option<&Value>, raw: &str) -> Option<Objection> {
         let file = self.rules.policy_path.display();
         let by = |rule: &str, reason: String| Some(Objection(rule.to_owned(), reason));
         let only_reads = matches!(verdict.tier, Some(Tier::Read | Tier::Observe));
         let masks = self.rules.secrets.masks_results();
+        let locked = self.rules.pins.as_ref().and_then(|pins| pins.catalog()?.tool(tool));
+        let schema = locked.map_or(&Value::Null, Tool::input_schema);
         if let (Action::Deny, Some((key, _))) = (verdict.action, verdict.rule) {
             by(key, format!("it is denied by {}", self.source(verdict)))
         } else if arguments::are_judged(verdict) && !arguments.is_some_and(Value::is_object) {
@@ -92,7 +95,7 @@ impl Relay {
                 MAX_PARSED_BYTES >> 20
             );
             by("unreadable", format!("its arguments {flaw}, so the rules of {file} cannot be applied to them"))
-        } else if let Some(rule) = arguments.and_then(|arguments| verdict.broken_by(arguments)) {
+        } else if let Some(rule) = arguments.and_then(|arguments| verdict.broken_by(arguments, schema)) {
             let name = format!("{}.deny_if.{}", rule.tool, rule.argument);
             by(
                 &name,

@@ -3,7 +3,7 @@
 use serde_json::json;
 use testkit::{Client, NEW_REVISION, OLD_REVISION, wait_until};
 
-use super::{ALLOW_ALL, Setup, answer, complaint, tool_names};
+use super::{ALLOW_ALL, Setup, answer, complaint, lock, tool_names};
 
 #[test]
 fn an_unattended_client_gets_only_what_is_allowed() {
@@ -28,6 +28,17 @@ fn an_unattended_client_gets_only_what_is_allowed() {
     assert_eq!(setup.trail("decision"), json!(["allow", "allow", "deny", "deny", "ask"]));
     assert!(setup.trail("durationMs").as_array().unwrap().iter().all(|took| took.is_u64()));
     assert_eq!(setup.trail("serverVersion")[0], "1.0.0");
+}
+
+#[test]
+fn a_rule_on_a_path_spares_a_json_files_content_but_not_an_encoded_list() {
+    let properties = json!({"content": {"type": "string"}, "more": {"type": "array"}});
+    let tools = [json!({"name": "write", "inputSchema": {"properties": properties}})];
+    let setup = Setup::new("tools.write = { action = 'allow', deny_if.path = '^/' }", json!({"tools": tools}));
+    lock(&setup, OLD_REVISION, &tools);
+    let (mut client, routes) = (setup.connect(), r#"[{"path": "/api"}]"#);
+    client.call("write", json!({"path": "routes.json", "content": routes})).ok();
+    client.call("write", json!({"path": "routes.json", "more": routes})).fails_with("write.deny_if.path");
 }
 
 #[test]
