@@ -27,7 +27,7 @@ pub fn read(raw: &str, verdict: &Verdict) -> Option<Value> {
     if abridged.len() > RECORDED_BYTES && !are_judged(verdict) {
         return None;
     }
-    let is_enough = |outline: &Value| matches!(abridged, Cow::Borrowed(_)) || !verdict.reads(outline);
+    let is_enough = |outline: &Value| matches!(abridged, Cow::Borrowed(_)) || !verdict.reads(outline, raw);
     bounded_value(&abridged).and_then(|outline| if is_enough(&outline) { Some(outline) } else { bounded_value(raw) })
 }
 

@@ -1,6 +1,9 @@
 //! `deny_if`: finds an argument wherever a server might read it, and tries a pattern on its value.
 
-use memchr::{memchr3_iter, memmem};
+use std::sync::OnceLock;
+
+use memchr::memchr3_iter;
+use regex::Regex;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -9,6 +12,9 @@ use crate::text::tail;
 
 /// Each takes a hundred bytes or more once it is parsed.
 const MAX_DECODED_VALUES: usize = 500_000;
+/// Beyond ASCII, every character that [`fold`] turns into a letter of it.
+const FOLDED_TO_ASCII: [&str; 19] =
+    ["ß", "İ", "ı", "ŉ", "ſ", "ǰ", "ẖ", "ẗ", "ẘ", "ẙ", "ẚ", "\u{212a}", "ﬀ", "ﬁ", "ﬂ", "ﬃ", "ﬄ", "ﬅ", "ﬆ"];
 
 /// One pattern of a `deny_if`.
 #[derive(Clone, Debug)]
@@ -19,9 +25,25 @@ pub struct ArgumentRule {
     /// The key of the line that holds it.
     pub tool: String,
     pub line: usize,
+    /// Matches any JSON that may spell the argument's name. Most rules never need it.
+    mention: OnceLock<Option<Regex>>,
 }
 
 impl ArgumentRule {
+    pub(super) fn new(argument: String, pattern: Pattern, tool: String, line: usize) -> Self {
+        Self { argument, pattern, tool, line, mention: OnceLock::new() }
+    }
+
+    /// Much cheaper than a parse.
+    pub(super) fn may_be_named_in(&self, json: &str) -> bool {
+        let mention = self.mention.get_or_init(|| {
+            let name = self.argument.rsplit('.').next()?;
+            let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+            is_plain.then(|| Regex::new(&format!(r"(?i-u:{name})|\\u|{}", FOLDED_TO_ASCII.join("|"))).ok())?
+        });
+        mention.as_ref().is_none_or(|mention| mention.is_match(json))
+    }
+
     pub(super) fn is_broken_by(&self, arguments: &Value, schema: &Value) -> bool {
         // Beside the argument itself, a string that happens to be JSON is data, such as the content of a file.
         let is_given = self.search(arguments, Goal::Anything, false) && !encodes_a_parameter(arguments, schema);
@@ -34,7 +56,7 @@ impl ArgumentRule {
 
     fn search(&self, arguments: &Value, goal: Goal, decodes_any: bool) -> bool {
         let wanted = &format!(".{}.", fold(&self.argument));
-        Search { wanted, pattern: &self.pattern, goal, decodes_any }.finds(arguments, ".", self.argument == "*")
+        Search { wanted, rule: self, goal, decodes_any }.finds(arguments, ".", self.argument == "*")
     }
 }
 
@@ -63,7 +85,7 @@ enum Goal {
 #[derive(Clone, Copy)]
 struct Search<'a> {
     wanted: &'a str,
-    pattern: &'a Pattern,
+    rule: &'a ArgumentRule,
     goal: Goal,
     /// Otherwise only the strings that are within the argument, or on the path to it.
     decodes_any: bool,
@@ -73,7 +95,7 @@ impl Search<'_> {
     /// `path` ends in the names that lead to `value`, each with a dot after it. The rule `applies` once they have
     /// spelt the wanted ones.
     fn finds(self, value: &Value, path: &str, applies: bool) -> bool {
-        let is_match = |text: &str| applies && (self.goal == Goal::Anything || self.pattern.is_match(text));
+        let is_match = |text: &str| applies && (self.goal == Goal::Anything || self.rule.pattern.is_match(text));
         match value {
             Value::Null => false,
             Value::String(text) => is_match(text) || self.finds_encoded(text, path, applies),
@@ -99,17 +121,9 @@ impl Search<'_> {
             && (applies || self.decodes_any || leads_there())
             && match self.goal {
                 Goal::Anything => true,
-                Goal::Match => (applies || self.may_be_named_in(text)) && self.finds_decoded(text, path, applies),
+                Goal::Match => (applies || self.rule.may_be_named_in(text)) && self.finds_decoded(text, path, applies),
                 Goal::MatchDecoded => false,
             }
-    }
-
-    /// Much cheaper than a parse.
-    fn may_be_named_in(self, json: &str) -> bool {
-        let name = self.wanted.rsplit('.').nth(1).unwrap_or_default();
-        let holds = |text: &str, part: &str| memmem::find(text.as_bytes(), part.as_bytes()).is_some();
-        let has_one_spelling = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-        !has_one_spelling || holds(json, r"\u") || holds(&fold(json), name)
     }
 
     /// JSON that is too large or too deep for us counts as a match: the server may still read it.
@@ -125,4 +139,16 @@ impl Search<'_> {
 /// Through upper case, so that `ſ` is `s` here as it is to Go's JSON reader.
 fn fold(name: &str) -> String {
     name.to_uppercase().to_lowercase()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_other_character_folds_to_ascii() {
+        let beyond_ascii = ('\u{80}'..='\u{ffff}').map(String::from);
+        let found: Vec<_> = beyond_ascii.filter(|name| fold(name).bytes().any(|byte| byte.is_ascii())).collect();
+        assert_eq!(found, FOLDED_TO_ASCII);
+    }
 }

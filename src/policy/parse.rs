@@ -168,7 +168,7 @@ fn deny_if(table: Entry, prefix: &str, file: &mut File, rule: &mut ToolRule) -> 
             }
             let pattern = file.patterns.regex(pattern).or_else(|why| entry.fail(why))?;
             let (argument, tool) = (argument.clone(), rule.key.clone());
-            rule.deny_if.push(ArgumentRule { argument, pattern, tool, line: file.lines.line_at(entry.offset) });
+            rule.deny_if.push(ArgumentRule::new(argument, pattern, tool, file.lines.line_at(entry.offset)));
         }
     }
     Ok(())

@@ -94,8 +94,8 @@ impl Verdict<'_> {
         self.deny_if.iter().copied().find(|rule| rule.is_broken_by(arguments, schema))
     }
 
-    /// Whether any of these arguments is one that a `deny_if` looks into. The start of each string is enough to tell.
-    pub fn reads(&self, arguments: &Value) -> bool {
-        self.deny_if.iter().any(|rule| rule.reads(arguments))
+    /// Whether a `deny_if` looks into any of these arguments. `outline` is `json` with only the start of each string.
+    pub fn reads(&self, outline: &Value, json: &str) -> bool {
+        self.deny_if.iter().any(|rule| rule.reads(outline) && rule.may_be_named_in(json))
     }
 }

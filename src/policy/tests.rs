@@ -93,9 +93,14 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"params": r#"{"ſQL": "drop table t"}"#}),
         json!({"params": r#"{"sql": "drop table \ud800"}"#}),
     ] {
-        assert!(verdict.reads(&arguments) && verdict.broken_by(&arguments, &json!(null)).is_some(), "{arguments}");
+        assert!(
+            verdict.reads(&arguments, &arguments.to_string()) && verdict.broken_by(&arguments, &json!(null)).is_some(),
+            "{arguments}"
+        );
     }
-    assert!(!verdict.reads(&json!({"note": r#"see {"sql": "drop table"}"#})));
+    for unread in [json!({"note": r#"see {"sql": "drop table"}"#}), json!({"rows": r#"[{"note": "drop table"}]"#})] {
+        assert!(!verdict.reads(&unread, &unread.to_string()), "{unread}");
+    }
     assert!(
         verdict.broken_by(&json!({"sql": "select 1", "note": "drop table", "force": true}), &json!(null)).is_none()
     );

@@ -53,9 +53,13 @@ fn verdicts(policy: &Policy, text: &str) {
 
         let arguments = json!({"a": {"b": [tool, text]}, "sql": text});
         let is_broken = verdict.broken_by(&arguments, &json!(null)).is_some();
-        assert!(!is_broken || verdict.reads(&arguments));
+        assert!(!is_broken || verdict.reads(&arguments, &arguments.to_string()));
         for nested in [json!({"batch": [arguments]}), json!({"params": arguments.to_string()})] {
-            assert!(!is_broken || (verdict.reads(&nested) && verdict.broken_by(&nested, &json!(null)).is_some()));
+            assert!(
+                !is_broken
+                    || (verdict.reads(&nested, &nested.to_string())
+                        && verdict.broken_by(&nested, &json!(null)).is_some())
+            );
         }
     }
 }
