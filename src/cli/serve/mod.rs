@@ -53,7 +53,7 @@ pub struct Arguments {
     /// Make this path unreadable too (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Access")]
     deny_read: Vec<PathBuf>,
-    /// Leave this key store readable, such as ~/.ssh or ~/.aws (repeatable)
+    /// Leave this key store, or this part of one, readable, such as ~/.ssh or ~/.aws/config (repeatable)
     #[arg(long, value_name = "PATH", help_heading = "Access")]
     allow_read: Vec<PathBuf>,
     /// Let commands read the key stores, Codex's credentials, config and history, and our state. Those that the user's Codex rules allow then run outside the sandbox, as they do in Codex

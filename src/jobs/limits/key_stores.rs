@@ -11,10 +11,21 @@ const KEY_STORES: &str = ".ssh .gnupg .netrc .git-credentials .config/git/creden
     .password-store .local/share/keyrings Library/Keychains \
     .claude/.credentials.json .claude.json .gemini/oauth_creds.json .config/github-copilot";
 
-/// Those that exist, less any that holds an `allowed` path or lies in one.
-pub(super) fn key_stores(home: &Path, allowed: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+/// What exists of them, less the `allowed` paths, which are resolved.
+pub(super) fn key_stores(home: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
     let existing = KEY_STORES.split_whitespace().map(|store| home.join(store)).filter(|store| store.exists());
-    let is_allowed = |store: &Path| allowed.iter().any(|path| path.starts_with(store) || store.starts_with(path));
+    let parts = existing.flat_map(|store| parts_beside(resolved(&store), allowed)).map(|part| resolved(&part));
+    let is_allowed = |part: &Path| allowed.iter().any(|path| path.starts_with(part) || part.starts_with(path));
     // Some are linked to `/dev/null`, which commands need.
-    existing.map(|store| resolved(&store)).filter(move |store| !is_allowed(store) && !store.starts_with("/dev"))
+    parts.filter(|part| !is_allowed(part) && !part.starts_with("/dev")).collect()
+}
+
+/// A folder that holds an allowed path is taken apart, so that allowing `known_hosts` leaves the keys beside it hidden.
+fn parts_beside(path: PathBuf, allowed: &[PathBuf]) -> Vec<PathBuf> {
+    if !allowed.iter().any(|inner| inner.starts_with(&path) && *inner != path) {
+        return vec![path];
+    }
+    let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    // Sockets come and go, and a path that vanishes while the sandbox starts fails the command.
+    entries.filter(|entry| entry.is_file() || entry.is_dir()).flat_map(|entry| parts_beside(entry, allowed)).collect()
 }

@@ -52,7 +52,7 @@ pub struct Limits {
     /// Whether Codex's private files, ours and the user's key stores are unreadable.
     pub hide_private: bool,
     pub deny_read: Vec<PathBuf>,
-    /// Key stores that stay readable.
+    /// Key stores, or parts of them, that stay readable.
     pub allow_read: Vec<PathBuf>,
     pub network: bool,
     /// Dotted keys that callers may set in `config` beyond the safe ones.

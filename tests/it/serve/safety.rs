@@ -83,6 +83,7 @@ fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
         (".netrc", "OF-NETRC"),
         (".npmrc", "OF-NPM"),
         ("dotfiles/aws/credentials", "OF-AWS"),
+        (".ssh/known_hosts", "OF-HOSTS"),
     ] {
         world.write(&format!("home/{file}"), text);
     }
@@ -91,10 +92,15 @@ fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
     let readable = |options: &[&str]| {
         let script = "cd; cat /dev/null && cat .ssh/* .netrc .npmrc dotfiles/aws/*";
         let seen = shell(&world, &mut serve(&world, options), "codex", json!({}), script);
-        Vec::from_iter(["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS"].into_iter().filter(|text| seen.text().contains(text)))
+        let texts = ["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS", "OF-HOSTS"];
+        Vec::from_iter(texts.into_iter().filter(|text| seen.text().contains(text)))
     };
     assert_eq!(readable(&[]), ["OF-NPM"]);
-    assert_eq!(readable(&["--allow-read", "~/.ssh", "--allow-read", "~/.aws"]), ["OF-SSH", "OF-NPM", "OF-AWS"]);
+    assert_eq!(
+        readable(&["--allow-read", "~/.ssh", "--allow-read", "~/.aws"]),
+        ["OF-SSH", "OF-NPM", "OF-AWS", "OF-HOSTS"]
+    );
+    assert_eq!(readable(&["--allow-read", "~/.ssh/known_hosts"]), ["OF-NPM", "OF-HOSTS"]);
 
     let attached = serve(&world, &[]).call("codex", json!({"prompt": "x", "cwd": "../home", "files": [".netrc"]})).ok();
     assert!(attached.all_text().contains("unreadable") && !world.model.last_request().contains("OF-NETRC"));
