@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use uuid::Uuid;
+
 use crate::process::{create_private_dir, is_own_file, open_up, private_file};
 
 const PREFIX: &str = "codex-link-scratch-";
@@ -19,7 +21,7 @@ impl Scratch {
         Self::sweep(parent);
         // Someone else's sweep can take a folder in the instant before it is locked.
         loop {
-            let path = parent.join(format!("{PREFIX}{}", uuid::Uuid::new_v4().simple()));
+            let path = parent.join(format!("{PREFIX}{}", Uuid::new_v4().simple()));
             let claimed = create_private_dir(&path).and_then(|()| Self::claim(path.clone())).map_err(|error| {
                 let _ = fs::remove_dir(&path);
                 io::Error::new(error.kind(), format!("cannot write in {}: {error}", parent.display()))
@@ -33,7 +35,7 @@ impl Scratch {
     /// Removes those whose process is gone.
     pub fn sweep(parent: &Path) {
         for other in fs::read_dir(parent).into_iter().flatten().flatten() {
-            if other.file_name().to_string_lossy().starts_with(PREFIX)
+            if other.file_name().to_str().is_some_and(is_our_name)
                 && other.metadata().is_ok_and(|found| found.is_dir() && is_own_file(&found))
             {
                 drop(Self::claim(other.path()));
@@ -61,6 +63,11 @@ impl Drop for Scratch {
     }
 }
 
+/// The parent may be the user's project, where a folder can begin with the same words.
+fn is_our_name(name: &str) -> bool {
+    name.strip_prefix(PREFIX).is_some_and(|id| Uuid::try_parse(id).is_ok())
+}
+
 /// Removes a folder if it exists, with the read-only ones that tools such as Go leave inside.
 pub fn remove_tree(folder: &Path) -> io::Result<()> {
     match fs_err::remove_dir_all(folder) {
@@ -77,5 +84,21 @@ fn open_all_up(folder: &Path) {
     let entries = open_up(folder).and_then(|()| fs::read_dir(folder)).into_iter().flatten().flatten();
     for inner in entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())) {
         open_all_up(&inner.path());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sweep_takes_only_what_a_dead_process_of_ours_left() {
+        let parent = tempfile::tempdir().unwrap();
+        let live = Scratch::new(parent.path()).unwrap();
+        let [dead, users] = [Uuid::new_v4().simple().to_string(), "notes".into()]
+            .map(|end| parent.path().join(format!("{PREFIX}{end}")));
+        [&dead, &users].iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        Scratch::sweep(parent.path());
+        assert_eq!([live.path(), &dead, &users].map(Path::exists), [true, false, true]);
     }
 }
