@@ -18,7 +18,7 @@ use super::orphans::are_adopted;
 const WATCHDOG: &str = r#"trap '' TERM
 patience() { i=0; while [ $i -lt $1 ] && kill -0 "$child"; do sleep 0.1; i=$((i + 1)); done; }
 child=$1; read -r line; patience 30; kill -TERM 0; patience 10
-kill -KILL $(ls -l /proc/[0-9]*/fd/[12] | grep -F -e "$2" -e "$3" | sed 's|.* /proc/\([0-9]*\)/fd/.*|\1|') 0"#;
+kill -KILL $(ls -l /proc/[0-9]*/fd/[12] | grep -F -e "$2" -e "$3" | sed -n 's|.* /proc/\([0-9]*\)/fd/.*|\1|p') 0"#;
 
 /// A shell whose input is a pipe that only we hold, so that its `read` returns even when we are killed outright.
 pub(super) fn watchdog(script: &str) -> std::process::Command {
