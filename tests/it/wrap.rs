@@ -127,6 +127,18 @@ fn unwrap_keeps_later_edits_and_never_leaves_calls_approved() {
 }
 
 #[test]
+fn unwrap_is_exact_after_codex_has_added_a_project_below_the_entry() {
+    let world = World::new();
+    let before = format!("{}\n[mcp_servers.a]\n{}", world.read(CONFIG), scripted_entry(&json!({})));
+    let added = "\n[projects.'/p']\ntrust_level = 'trusted'\n";
+    world.write(CONFIG, &before);
+    run(&world, &["wrap", "a"]);
+    world.write(CONFIG, world.read(CONFIG) + added);
+    run(&world, &["unwrap", "a"]);
+    assert_eq!(world.read(CONFIG), before + added);
+}
+
+#[test]
 fn an_http_entry_forwards_its_variables_and_is_rebuilt_without_a_receipt() {
     let http = HttpServer::start(json!({}));
     let settings = "bearer_token_env_var = 'HOME'\nenv_http_headers = { X-Key = 'KEY' }\nhttp_headers = { X-Team = 'ops' }\n\

@@ -151,6 +151,14 @@ fn prepend(list: &mut Array, words: &[String]) {
     }
 }
 
+/// Undoes [`prepend`], with the space that it put before the first of the `kept` words.
+pub(super) fn keep_last(list: &mut Array, kept: usize) {
+    (kept..list.len()).for_each(|_| drop(list.remove(0)));
+    if let Some(first) = list.get_mut(0).filter(|first| text(first.decor().prefix()) == " ") {
+        first.decor_mut().set_prefix("");
+    }
+}
+
 fn add(list: &mut Array, name: &str) {
     if list.iter().all(|listed| listed.as_str() != Some(name)) {
         list.push(name);

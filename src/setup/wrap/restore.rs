@@ -85,7 +85,7 @@ fn rebuild_transport(entry: &mut dyn TableLike, guarded: &Guarded, server: &Sett
     let Some(command) = &server.command else { return rebuild_http(entry, server) };
     set(entry, "command", command);
     server.cwd.iter().filter(|_| guarded.cwd.is_some()).for_each(|cwd| set(entry, "cwd", cwd));
-    edit_list(entry, "args", |args| (server.args.len()..args.len()).for_each(|_| drop(args.remove(0))));
+    edit_list(entry, "args", |args| entry::keep_last(args, server.args.len()));
     let earlier = before.and_then(|before| before.get("env_vars")?.as_array());
     let is_ours = |name: &str| {
         FOR_GUARD.contains(&name) && !earlier.is_some_and(|own| own.iter().any(|it| it.as_str() == Some(name)))
