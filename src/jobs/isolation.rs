@@ -148,9 +148,10 @@ fn describe(applied: Applied, cwd: &Path) -> Result<Report, Failure> {
         (Some(cwd.display().to_string()), Some(Changes { files: applied.files, ..Changes::default() }));
     if !applied.set_aside.is_empty() {
         let places = list(&Vec::from_iter(applied.set_aside.iter().map(|place| place.display().to_string())));
-        report
-            .warnings
-            .push(format!("Files that git ignores were not applied. They are kept until you `discard` them: {places}"));
+        report.warnings.push(format!(
+            "Files that git ignores, and the history of new repositories, were not applied. They are kept until you \
+             `discard` them: {places}"
+        ));
     }
     Ok(report)
 }
