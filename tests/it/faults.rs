@@ -27,6 +27,8 @@ fn a_small_disk_fills_and_turns_read_only() {
     let file = world.write("project/a", "old");
     let disk = SmallDisk::over(&world.project());
     let complaint = || String::from_utf8(disk.enter(&script(&world, "cp a b")).output().unwrap().stderr).unwrap();
+    let mut ids = script(&world, "id -u; id -g");
+    assert_eq!(disk.enter(&ids).output().unwrap(), ids.output().unwrap());
     disk.fill(0);
     assert!(complaint().contains("No space left"));
     disk.make_room();

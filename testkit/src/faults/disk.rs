@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -31,6 +32,13 @@ impl SmallDisk {
 
     /// The same command, which sees this disk in the folder's place.
     pub fn enter(&self, command: &Command) -> Command {
+        // Under its own ids again: Codex names a folder in `/tmp` after the user, and root's may be there.
+        let us = fs::metadata("/proc/self").unwrap();
+        let [user, group] = [format!("--map-user={}", us.uid()), format!("--map-group={}", us.gid())];
+        self.enter_as_root(&behind(&["unshare", &user, &group], command))
+    }
+
+    fn enter_as_root(&self, command: &Command) -> Command {
         let (holder, folder) = (self.holder.id().to_string(), command.get_current_dir().unwrap_or("/".as_ref()));
         let folder = format!("--wd={}", self.inside(folder).display());
         behind(&["nsenter", "--target", &holder, "--user", "--mount", "--preserve-credentials", &folder], command)
@@ -58,7 +66,7 @@ impl SmallDisk {
         let options = if is_read_only { "remount,bind,ro" } else { "remount,bind,rw" };
         let mut mount = Command::new("mount");
         mount.args(["-o", options]).arg(&self.folder).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        run(&mut self.enter(&mount));
+        run(&mut self.enter_as_root(&mount));
     }
 
     fn filler(&self) -> PathBuf {

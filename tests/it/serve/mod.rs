@@ -19,7 +19,8 @@ mod tools;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::{Arc, Barrier};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::{Value, json};
 use testkit::{Client, Process, Reply, Step, World, descendants, wait_for};
@@ -72,8 +73,8 @@ fn shell(world: &World, client: &mut Client, tool: &str, mut arguments: Value, s
 }
 
 /// A step that holds its response back: the test's first `wait` returns when it is reached, and the second releases it.
-fn held(then: Step) -> (Step, Arc<Barrier>) {
-    let gate = Arc::new(Barrier::new(2));
+fn held(then: Step) -> (Step, Arc<Gate>) {
+    let gate = Arc::new(Gate::default());
     let own = gate.clone();
     let step = Step::with(move |_| {
         own.wait();
@@ -81,6 +82,19 @@ fn held(then: Step) -> (Step, Arc<Barrier>) {
         then.clone()
     });
     (step, gate)
+}
+
+/// A barrier for two that fails the test, instead of hanging it, when the turn never reaches the model.
+#[derive(Default)]
+struct Gate {
+    arrivals: AtomicUsize,
+}
+
+impl Gate {
+    fn wait(&self) {
+        let both = (self.arrivals.fetch_add(1, Ordering::SeqCst) + 1).next_multiple_of(2);
+        testkit::wait_until("the other side of the gate", || self.arrivals.load(Ordering::SeqCst) >= both);
+    }
 }
 
 fn patch(body: &str) -> Step {
