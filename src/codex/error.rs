@@ -35,6 +35,13 @@ impl CodexError {
         matches!(self, Self::Exited { stderr, .. } if stderr.contains("state runtime"))
     }
 
+    /// Whether Codex exited at one of its first writes: to those databases, or to a file beside them.
+    pub fn is_about_its_home(&self) -> bool {
+        let is_disk_fault = |line: &str| ["Read-only file system", "No space left"].iter().any(|it| line.contains(it));
+        self.is_about_its_databases()
+            || matches!(self, Self::Exited { stderr, .. } if stderr.lines().last().is_some_and(is_disk_fault))
+    }
+
     /// Codex gives nearly every refusal the same code, so its words are all there is to go by.
     pub fn says(&self, words: &str) -> bool {
         matches!(self, Self::Refused { error, .. } if error.message.contains(words))

@@ -154,7 +154,7 @@ impl From<CodexError> for Failure {
             CodexError::TooOld(_) | CodexError::Undecodable { .. } => {
                 Self::new(Kind::CodexUnsupported, error.to_string())
             }
-            _ if error.is_about_its_databases() => {
+            _ if error.is_about_its_home() => {
                 advised(Kind::CodexCrashed, "Make Codex's home writable, with free space, and call again.")
             }
             CodexError::Exited { .. } | CodexError::Silent { .. } => {
