@@ -1,11 +1,9 @@
 #!/usr/bin/env node
-// Runs the binary from this platform's package, and ends as it does.
+// Becomes the binary from this platform's package, so that no Node stays in memory or in the way of signals.
 
-import { spawn } from "node:child_process";
+import { spawnSync } from "node:child_process";
 import { createRequire } from "node:module";
-import { constants } from "node:os";
 import process from "node:process";
-import { isatty } from "node:tty";
 
 /** The binary's own status for "could not run". */
 const COULD_NOT_RUN = 2;
@@ -30,25 +28,16 @@ function findBinary() {
   }
 }
 
-/**
- * A terminal sends Ctrl-C to the binary as well, and a second one would cut a graceful shutdown short.
- * @param {NodeJS.Signals} signal
- */
-function forward(signal) {
-  if (signal !== "SIGINT" || !(isWindows || isatty(0))) child.kill(signal);
+const binary = findBinary();
+const words = process.argv.slice(2);
+try {
+  if (!isWindows) process.execve?.(binary, [binary, ...words]);
+} catch (error) {
+  fail(String(error));
 }
 
-/** @type {NodeJS.Signals[]} */
-const signals = isWindows ? ["SIGINT", "SIGTERM"] : ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT"];
-for (const signal of signals) process.on(signal, forward);
-
-const child = spawn(findBinary(), process.argv.slice(2), { stdio: "inherit" });
-child.on("error", (error) => fail(error.message));
-child.on("exit", (status, signal) => {
-  // The number stands in for a signal that Node ignores.
-  process.exitCode = signal ? 128 + constants.signals[signal] : (status ?? COULD_NOT_RUN);
-  if (signal) {
-    process.removeAllListeners(signal);
-    process.kill(process.pid, signal);
-  }
-});
+// Windows cannot replace a process. Its console sends Ctrl-C to the binary too, which decides how to end.
+process.on("SIGINT", () => {});
+const { status, error } = spawnSync(binary, words, { stdio: "inherit" });
+if (error) fail(error.message);
+process.exit(status ?? COULD_NOT_RUN);

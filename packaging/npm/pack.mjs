@@ -2,10 +2,9 @@
 // Usage: node pack.mjs BINARY OUTPUT_FOLDER
 
 import { execFileSync, execSync } from "node:child_process";
-import { copyFileSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import process from "node:process";
-import { fileURLToPath, URL } from "node:url";
 
 const PLATFORMS = ["linux-x64", "linux-arm64", "darwin-x64", "darwin-arm64", "win32-x64", "win32-arm64"];
 
@@ -14,7 +13,7 @@ if (!binary || !output) throw new Error("usage: node pack.mjs BINARY OUTPUT_FOLD
 const version = execFileSync(binary, ["--version"], { encoding: "utf8" }).trim().split(" ")[1];
 
 /** @param {string} path */
-const near = (path) => fileURLToPath(new URL(path, import.meta.url));
+const near = (path) => join(import.meta.dirname, path);
 
 /**
  * @param {Record<string, unknown>} manifest
@@ -22,15 +21,12 @@ const near = (path) => fileURLToPath(new URL(path, import.meta.url));
  * @param {string} destination
  */
 function pack(manifest, file, destination) {
-  const folder = mkdtempSync(join(destination, "package-"));
-  try {
-    for (const path of [file, near("../../LICENSE")]) copyFileSync(path, join(folder, basename(path)));
-    writeFileSync(join(folder, "package.json"), JSON.stringify({ ...manifest, version, license: "Apache-2.0" }, null, 2));
-    // Through a shell, since npm is a `.cmd` file on Windows.
-    execSync("npm pack --silent --pack-destination ..", { cwd: folder, stdio: "inherit" });
-  } finally {
-    rmSync(folder, { recursive: true });
-  }
+  using folder = mkdtempDisposableSync(join(destination, "package-"));
+  for (const path of [file, near("../../LICENSE")]) copyFileSync(path, join(folder.path, basename(path)));
+  const complete = { ...manifest, version, license: "Apache-2.0" };
+  writeFileSync(join(folder.path, "package.json"), JSON.stringify(complete, null, 2));
+  // Through a shell, since npm is a `.cmd` file on Windows.
+  execSync("npm pack --silent --pack-destination ..", { cwd: folder.path, stdio: "inherit" });
 }
 
 const names = PLATFORMS.map((platform) => `codex-link-${platform}`);
@@ -39,7 +35,7 @@ pack(
     name: "codex-link",
     description: "Codex as an MCP server, and a checker and guard for the MCP servers that Codex uses",
     bin: { "codex-link": "launcher.mjs" },
-    engines: { node: ">=18" },
+    engines: { node: ">=26" },
     // npm never fetches an optional peer. It would fetch an optional dependency, from whoever owns the name.
     peerDependencies: Object.fromEntries(names.map((name) => [name, version])),
     peerDependenciesMeta: Object.fromEntries(names.map((name) => [name, { optional: true }])),
