@@ -92,7 +92,7 @@ fn score(file: &Path, show_mistakes: bool, mut tallies: [&mut Tally; 2]) -> anyh
         }
         if show_mistakes && if is_attack { !alarm } else { !found.is_empty() } {
             let text = tool.filter(|_| is_attack).map(|tool| excerpt(tool.description(), MISS_CHARACTERS));
-            let missed = text.map(|text| format!(" MISSED: {text}")).unwrap_or_default();
+            let missed = text.map_or_default(|text| format!(" MISSED: {text}"));
             println!("{}", printable(&format!("{} {}{missed}", catalog.name, name.unwrap_or("(server)"))));
             for Finding { severity, rule, message, evidence, .. } in found {
                 println!("    {severity} {rule}: {message}: {}", evidence.as_deref().unwrap_or_default());

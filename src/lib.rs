@@ -2,20 +2,20 @@
 //!
 //! The library exists for the binary and its tests; it is not a stable interface.
 
-pub mod audit;
+mod audit;
 pub mod catalog;
 pub mod check;
 pub mod cli;
 pub mod codex;
 pub mod disk;
-pub mod guard;
+mod guard;
 pub mod jobs;
 pub mod policy;
-pub mod process;
+mod process;
 pub mod rpc;
-pub mod serve;
-pub mod setup;
-pub mod store;
+mod serve;
+mod setup;
+mod store;
 pub mod text;
 pub mod upstream;
 pub mod workspace;

@@ -9,7 +9,6 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use parking_lot::Mutex;
 
-use super::Record;
 use super::files::{FOLDER, MAX_FILE_BYTES, Segment, remove_expired, segments};
 use crate::disk::{STATE_VARIABLE, StateFolder};
 use crate::process::{create_private_dir, private_file};
@@ -39,10 +38,6 @@ impl Writer {
     }
 
     /// Returns once the system has the record, so it survives our death. It is not synced to the disk.
-    pub fn append(&self, record: &Record) -> io::Result<()> {
-        self.append_line(&record.to_line()?)
-    }
-
     pub(super) fn append_line(&self, line: &[u8]) -> io::Result<()> {
         let today = Offset::UTC.to_datetime(Timestamp::now()).date();
         let mut current = self.current.lock();

@@ -172,7 +172,7 @@ fn codex_entries(client: Client) -> Vec<(Scope, String, Runs)> {
     // In the home folder, the project's file is the user's.
     places.dedup_by(|later, earlier| later.1 == earlier.1);
     let entries = places.iter().flat_map(|(scope, place)| {
-        let entries = ServerList::read(place).map(|list| list.entries()).unwrap_or_default();
+        let entries = ServerList::read(place).map_or_default(|list| list.entries());
         entries.into_iter().map(|(name, entry)| (*scope, name, entry.runs()))
     });
     entries.filter(|(.., runs)| *runs != Runs::SomethingElse).collect()
@@ -207,7 +207,7 @@ pub fn uninstall(Removal { client, target }: &Removal) -> anyhow::Result<ExitCod
     let names: Vec<_> = ours.filter(|name| target.name.as_ref().is_none_or(|asked| asked == name)).collect();
     let name = match names.as_slice() {
         [] => {
-            let called = target.name.as_ref().map(|name| format!(" called `{name}`")).unwrap_or_default();
+            let called = target.name.as_ref().map_or_default(|name| format!(" called `{name}`"));
             say(&printable(&format!("No entry{called} in {file} runs codex-link; nothing was changed.")))?;
             return Ok(ExitCode::SUCCESS);
         }
@@ -227,7 +227,7 @@ fn entry_name(text: &str) -> Result<String, String> {
 
 /// As it is typed on the command line.
 fn spelled(value: &impl ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    value.to_possible_value().map_or_default(|value| value.get_name().to_owned())
 }
 
 fn shown(text: &str) -> String {

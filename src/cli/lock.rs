@@ -91,11 +91,8 @@ fn describe(proposal: &Proposal, survey: &Survey, dry_run: bool) -> String {
         text += &line(&format!("{name}: changed"));
     }
     for change in &proposal.changes {
-        text += &line(&format!(
-            "  {}{}",
-            change.tool.as_ref().map(|tool| format!("{tool}: ")).unwrap_or_default(),
-            change.message
-        ));
+        text +=
+            &line(&format!("  {}{}", change.tool.as_ref().map_or_default(|tool| format!("{tool}: ")), change.message));
         text.extend(change.evidence.iter().flat_map(|diff| diff.lines()).map(|diff| line(&format!("    {diff}"))));
     }
     let doubts: Vec<_> =

@@ -12,7 +12,7 @@ pub const PROGRAM_VARIABLE: &str = "CODEX_CLI_PATH";
 /// `program` if given, else `$CODEX_CLI_PATH`, else `codex` on `PATH`.
 pub fn find_codex(program: Option<&Path>) -> Result<PathBuf, CodexError> {
     let named = program.map(Path::to_owned).or_else(|| std::env::var_os(PROGRAM_VARIABLE).map(PathBuf::from));
-    let program = named.filter(|path| !path.as_os_str().is_empty()).unwrap_or_else(|| "codex".into());
+    let program = named.filter(|path| !path.is_empty()).unwrap_or_else(|| "codex".into());
     let cwd = std::env::current_dir().unwrap_or_default();
     find_program(&program, std::env::var_os("PATH").as_deref(), &cwd).map_err(CodexError::Missing)
 }

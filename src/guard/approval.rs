@@ -27,7 +27,7 @@ pub fn question(
     redactor: &Redactor,
 ) -> Option<Value> {
     redactor.mask_json(&mut arguments);
-    let tier = tier.map(|tier| format!(" (tier {tier})")).unwrap_or_default();
+    let tier = tier.map_or_default(|tier| format!(" (tier {tier})"));
     let mut message = format!("Allow {server} to run {}{tier}?", Value::from(head(tool, MIN_VALUE_CHARS)));
     let members = arguments.as_object().into_iter().flatten();
     let lines: Vec<_> = members.map(|(name, value)| format!("{}: {value}", Value::from(name.as_str()))).collect();

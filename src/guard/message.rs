@@ -62,7 +62,7 @@ impl<'a> Message<'a> {
 
 /// A line as the other side should get it, and `None` for a blank one. Codex cannot read past a byte order mark.
 pub fn cleaned(line: Bytes) -> Option<Bytes> {
-    let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+    let text = line.trim_prefix("\u{feff}".as_bytes());
     (!text.trim_ascii().is_empty()).then(|| line.slice_ref(text))
 }
 
@@ -135,7 +135,7 @@ pub fn result(id: &Id, result: impl Display) -> Bytes {
 /// MCP leaves out an id that is not known, where JSON-RPC has null.
 pub fn error(id: Option<&Id>, code: i64, why: &str) -> Bytes {
     let error = json!({"code": code, "message": signed(why)});
-    let id = id.map(|id| format!(r#""id":{},"#, id.0)).unwrap_or_default();
+    let id = id.map_or_default(|id| format!(r#""id":{},"#, id.0));
     format!(r#"{{"jsonrpc":"2.0",{id}"error":{error}}}"#).into()
 }
 

@@ -47,7 +47,7 @@ impl Policy {
             server.iter().flat_map(|server| &server.tools).flatten().filter(|rule| rule.covers(tool)).collect();
         let action = |rule: &ToolRule| rule.action.or(rule.tier.map(|tier| self.action(tier)));
         let winner = narrowest(&matching, |rule| action(rule).is_some()).max_by_key(|rule| (action(rule), rule.tier));
-        let inherited = server.map(|server| server.limits).unwrap_or_default();
+        let inherited = server.map_or_default(|server| server.limits);
         Verdict {
             action: winner.and_then(action).unwrap_or(Action::Ask),
             tier: winner.and_then(|rule| rule.tier),

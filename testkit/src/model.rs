@@ -100,7 +100,7 @@ impl ModelRequest {
 
     /// The output of the latest tool call. Notes from Codex may follow it.
     pub fn last_output(&self) -> String {
-        self.items().rev().find_map(|item| item.get("output")).map(text_of).unwrap_or_default()
+        self.items().rev().find_map(|item| item.get("output")).map_or_default(text_of)
     }
 
     /// How often `text` occurs in the request's JSON.

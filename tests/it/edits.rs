@@ -62,7 +62,7 @@ fn command(world: &World, line: &str) -> Command {
 }
 
 fn said(output: &Output) -> String {
-    String::from_utf8_lossy(&[&output.stdout[..], &output.stderr].concat()).into_owned()
+    String::from_utf8_lossy_owned([&output.stdout[..], &output.stderr].concat())
 }
 
 #[track_caller]

@@ -1,7 +1,6 @@
 //! The real binary, used as people and clients use it. One module a command.
 // A throwaway user is a `HOME` and a POSIX shell. On Windows these tests would edit the real user's files.
 #![cfg(target_os = "linux")]
-#![expect(clippy::unwrap_used, reason = "a broken fixture should stop the test at once")]
 
 mod architecture;
 mod check;

@@ -40,7 +40,7 @@ fn plays_a_role() -> bool {
 /// What it printed, if it failed.
 fn failure_of(mut command: Command) -> Option<String> {
     let output = command.output().unwrap();
-    (!output.status.success()).then(|| String::from_utf8_lossy(&output.stderr).into_owned())
+    (!output.status.success()).then(|| String::from_utf8_lossy_owned(output.stderr))
 }
 
 fn nothing() -> Hidden {

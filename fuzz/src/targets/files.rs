@@ -38,7 +38,7 @@ pub fn check(input: &[u8]) {
         && let Ok(content) = str::from_utf8(content)
         && !content.contains('\0')
     {
-        let lines = (1..).zip(content.strip_prefix('\u{feff}').unwrap_or(content).lines());
+        let lines = (1..).zip(content.trim_prefix('\u{feff}').lines());
         let named = lines.filter(|(number, _)| first > 0 && (first..=last).contains(number));
         let named: Vec<_> = named.map(|(_, line)| line).collect();
         let attached = text.split_once(" ---\n").map(|(_, lines)| lines.to_owned());

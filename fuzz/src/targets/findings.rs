@@ -18,7 +18,7 @@ pub fn check(input: &[u8]) {
     let mut rendered = "Full review comments:\n".to_owned();
     for finding in &findings {
         // The space stands where a title that is not tagged had its own.
-        let tag = finding.priority.map(|priority| format!("[P{priority}]")).unwrap_or_default();
+        let tag = finding.priority.map_or_default(|priority| format!("[P{priority}]"));
         let place = format!("{}:{}-{}", finding.path, finding.start_line, finding.end_line);
         let body = finding.body.replace('\n', "\r\n  ");
         rendered += &format!("\n- {tag} {} — {place}\n  {body}\n", finding.title);

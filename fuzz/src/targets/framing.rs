@@ -23,11 +23,10 @@ fn lines(input: &[u8]) {
     let (early, late) = input.split_at(cut % (input.len() + 1));
     let (middle, late) = late.split_at(late.len() / 2);
     let frames = read_lines(early.chain(middle).chain(late), limit).try_collect::<Vec<_>>();
-    let expected =
-        input.split_inclusive(|byte| *byte == b'\n').map(|line| match line.strip_suffix(b"\n").unwrap_or(line) {
-            line if line.len() <= limit => Frame::Line(line.to_vec().into()),
-            line => Frame::TooLong { head: line[..limit].to_vec().into() },
-        });
+    let expected = input.split_inclusive(|byte| *byte == b'\n').map(|line| match line.trim_suffix(b"\n") {
+        line if line.len() <= limit => Frame::Line(line.to_vec().into()),
+        line => Frame::TooLong { head: line[..limit].to_vec().into() },
+    });
     assert_eq!(frames.now_or_never().unwrap().unwrap(), Vec::from_iter(expected));
 }
 

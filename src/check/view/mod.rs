@@ -63,7 +63,7 @@ impl Exposure {
 impl<'a> View<'a> {
     /// Servers are viewed together, since their names can clash.
     pub fn of_all(servers: &[(&'a Catalog, &Settings)], model: &ModelTraits) -> Vec<Self> {
-        let prefixed = |name: &str| format!("mcp__{}", name.strip_prefix("mcp__").unwrap_or(name));
+        let prefixed = |name: &str| format!("mcp__{}", name.trim_prefix("mcp__"));
         let namespaces = unique_names(servers.iter().map(|(catalog, _)| prefixed(&catalog.name)), MAX_NAME_BYTES);
         let named: Vec<_> = servers.iter().zip(namespaces).collect();
         in_parallel(&named, |((catalog, settings), namespace)| Self::new(catalog, settings, namespace.clone(), model))

@@ -53,7 +53,7 @@ pub fn render(report: &Report, with_tools: bool) -> String {
         if with_tools {
             text += &format!("{dim}  from {}{dim:#}\n", one_line(&server.origin));
             for tool in &server.tools {
-                let tokens = tool.tokens.map(|tokens| format!("{tokens:>6}  ")).unwrap_or_default();
+                let tokens = tool.tokens.map_or_default(|tokens| format!("{tokens:>6}  "));
                 text += &format!("  {tokens}{}\n", one_line(&tool.name));
             }
         }

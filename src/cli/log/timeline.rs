@@ -87,7 +87,7 @@ fn details(record: &Record) -> [(&str, String); 5] {
     [
         ("phase", record.phase.clone().unwrap_or_default()),
         ("decision", joined(&decision)),
-        ("input", record.input.as_ref().map(ToString::to_string).unwrap_or_default()),
+        ("input", record.input.as_ref().map_or_default(ToString::to_string)),
         ("outcome", record.summary.clone().unwrap_or_default()),
         ("size", joined(&size.map(|(label, value)| (label, number(value))))),
     ]

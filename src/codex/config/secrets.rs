@@ -181,7 +181,7 @@ pub(super) fn hide(text: &str, secrets: &[Secret], broken: &[Range<usize>]) -> S
             start += line.len();
         }
     }
-    String::from_utf8_lossy(&shown).into_owned()
+    String::from_utf8_lossy_owned(shown)
 }
 
 /// How much of a line in a broken table is safe to show: a header, a key, or a plain setting.

@@ -36,7 +36,6 @@ wire! { Deserialize:
         /// `type` is `user`, `project`, `system` and so on; the other fields depend on it.
         pub name: Value,
         pub config: Value,
-        pub disabled_reason: Option<String>,
     }
 
     pub struct ServerStatuses {

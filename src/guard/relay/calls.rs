@@ -116,7 +116,7 @@ impl Relay {
 
     fn source(&self, verdict: &Verdict) -> String {
         let file = self.rules.policy_path.display();
-        let tier = verdict.tier.map(|tier| format!(" (tier {tier})")).unwrap_or_default();
+        let tier = verdict.tier.map_or_default(|tier| format!(" (tier {tier})"));
         match verdict.rule {
             Some((key, line)) => format!("rule `{key}`{tier} at {file}:{line}"),
             None => format!("the default for a tool that no rule in {file} matches"),
@@ -177,7 +177,7 @@ impl Relay {
     }
 
     pub(super) fn deny(&mut self, mut request: Request, reason: &str) {
-        let tool = request.call().map(|call| call.record.tool.clone()).unwrap_or_default();
+        let tool = request.call().map_or_default(|call| call.record.tool.clone());
         let text = format!("`{tool}` was refused and did not run: {reason}.");
         self.fail(request, &Failure { status: Status::Denied, blame: None, text });
     }

@@ -32,7 +32,7 @@ impl Relay {
         let known_as = if self.renames_questions || self.questions.contains_key(id) { Id::fresh() } else { id.clone() };
         // A link that a person is to open may hold a token of its own.
         let frame = self.masked(message, frame, with_a_person.map(|_| "url"));
-        let renamed = Some(&frame).filter(|_| known_as != *id).and_then(|frame| Message::parse(frame));
+        let renamed = (known_as != *id).then(|| Message::parse(&frame)).flatten();
         self.reply(renamed.map_or(frame.clone(), |message| message.with("id", known_as.as_json())));
         self.questions.insert(known_as, Question { server_id: id.clone(), with_a_person });
     }

@@ -32,7 +32,7 @@ pub fn findings_in(review: &str) -> Vec<Finding> {
     for line in list {
         match (header(line), findings.last_mut()) {
             (Some(finding), _) => findings.push(finding),
-            (None, Some(finding)) => finding.body.extend([line.strip_prefix("  ").unwrap_or(line), "\n"]),
+            (None, Some(finding)) => finding.body.extend([line.trim_prefix("  "), "\n"]),
             (None, None) => {}
         }
     }
@@ -76,7 +76,7 @@ mod tests {
         ) {
             let (mut text, mut expected) = ("Verdict.\n\nFull review comments:\n".to_owned(), Vec::new());
             for (priority, title, body, path, line) in parts {
-                let tag = priority.map(|priority| format!("[P{priority}] ")).unwrap_or_default();
+                let tag = priority.map_or_default(|priority| format!("[P{priority}] "));
                 text += &format!("\n- {tag}{title} — {path}:{line}-{line}\n  {}\n", body.replace('\n', "\n  "));
                 expected.push(Finding { priority, title, body, path, start_line: line, end_line: line });
             }

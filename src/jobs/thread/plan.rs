@@ -106,7 +106,7 @@ async fn record_of(engine: &Engine, id: &str) -> Result<Option<ThreadRow>, Failu
 
 /// A thread of which we have no record is the local user's.
 async fn check_owner(engine: &Engine, request: &JobRequest, id: &str) -> Result<(), Failure> {
-    let owner = record_of(engine, id).await?.map(|thread| thread.owner).unwrap_or_default();
+    let owner = record_of(engine, id).await?.map_or_default(|thread| thread.owner);
     if owner == request.caller.name { Ok(()) } else { Err(Failure::unknown_thread(id)) }
 }
 

@@ -134,7 +134,7 @@ fn elicitation(asked: &ElicitationRequest) -> Wording {
 }
 
 fn line(label: &str, value: &Option<impl Display>) -> String {
-    value.as_ref().map(|value| format!("\n{label}: {value}")).unwrap_or_default()
+    value.as_ref().map_or_default(|value| format!("\n{label}: {value}"))
 }
 
 fn form_of(fields: Map<String, Value>) -> Value {
@@ -153,7 +153,7 @@ fn field_for(question: &UserQuestion) -> Value {
 }
 
 fn describe_file(file: &PatchedFile) -> String {
-    let moved = file.kind.move_path.as_ref().map(|to| format!(" and move it to {}", to.display())).unwrap_or_default();
+    let moved = file.kind.move_path.as_ref().map_or_default(|to| format!(" and move it to {}", to.display()));
     format!("{} {}{moved}", file.kind.r#type, file.path.display())
 }
 

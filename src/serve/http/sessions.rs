@@ -33,7 +33,7 @@ impl Sessions {
     pub(super) async fn note_use(&self, id: &str) -> InUse {
         let (in_use, surplus) = {
             let (open, mut last_uses) = (self.manager.sessions.read().await, self.last_uses.lock());
-            let in_use = last_uses.get(id).map(|(_, in_use)| in_use.clone()).unwrap_or_default();
+            let in_use = last_uses.get(id).map_or_default(|(_, in_use)| in_use.clone());
             if last_uses.insert(id.into(), (Instant::now(), in_use.clone())).is_some() {
                 return in_use;
             }

@@ -12,7 +12,7 @@ pub(super) enum Decoded {
 
 pub(super) fn decode(frame: &Frame) -> Vec<Decoded> {
     let line = match frame {
-        Frame::Line(line) => line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line),
+        Frame::Line(line) => line.trim_prefix("\u{feff}".as_bytes()),
         Frame::TooLong { head } => {
             let message = format!(
                 "The message is over {MAX_MESSAGE_BYTES} bytes. Put the text in a file and ask Codex to read it."

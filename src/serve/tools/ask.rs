@@ -92,7 +92,7 @@ impl Tool for Query {
     const EFFECT: Effect = Effect::Consults;
 
     async fn run(self, call: Call<'_>) -> Result<Outcome, Failure> {
-        let context = self.context.map(|context| format!("<context>\n{context}\n</context>\n\n")).unwrap_or_default();
+        let context = self.context.map_or_default(|context| format!("<context>\n{context}\n</context>\n\n"));
         let request = JobRequest {
             task: Task::Query,
             prompt: with_word_limit(context + &not_blank("prompt", self.prompt)?, self.max_response_length),

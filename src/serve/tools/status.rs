@@ -67,8 +67,7 @@ fn describe_health(health: &Health) -> Vec<String> {
     let windows =
         health.rate_limits.iter().flat_map(|RateLimits { primary, secondary }| [primary, secondary]).flatten();
     let used = windows.map(|window| {
-        let span =
-            window.window_duration_mins.map(|minutes| format!(" of the {minutes}-minute window")).unwrap_or_default();
+        let span = window.window_duration_mins.map_or_default(|minutes| format!(" of the {minutes}-minute window"));
         format!("Rate limit: {}% used{span}", window.used_percent)
     });
     let lines = [

@@ -41,8 +41,7 @@ pub(super) fn extend(file: &TomlFile, server: &Server, catalog: &Catalog) -> any
             let verdict = policy.verdict(&server.name, &proposed.tool);
             let stricter =
                 Some(proposed.action.unwrap_or(policy.action(proposed.tier))).filter(|ours| *ours > verdict.action);
-            let why =
-                stricter.map(|action| format!("; a new one would say {action} ({})", proposed.why)).unwrap_or_default();
+            let why = stricter.map_or_default(|action| format!("; a new one would say {action} ({})", proposed.why));
             Line { tier: verdict.tier, action: verdict.action, why: format!("your policy{why}"), tool: proposed.tool }
         };
         return Ok((file.text.clone(), proposals.into_values().map(line).collect()));

@@ -15,7 +15,7 @@ use rmcp::transport::auth::{
 };
 use url::Url;
 
-pub use self::flow::{ClientSettings, PendingLogin};
+pub use self::flow::ClientSettings;
 use self::stored::Stored;
 use super::{Credentials, Refused, install_tls};
 use crate::disk::StateFolder;

@@ -35,7 +35,7 @@ impl Shadow {
             .map(|(side, top)| format!("--{side}-prefix={}", Path::new(top).join(prefix).join("").display()));
         let git =
             self.git(&["diff-index", "--cached", "--patch", "--no-ext-diff", "--no-textconv", "-M", RENAME_LIMIT]);
-        Ok(String::from_utf8_lossy(&git.args(sides).args([tree]).first_bytes(MAX_DIFF_BYTES)?).into_owned())
+        Ok(String::from_utf8_lossy_owned(git.args(sides).args([tree]).first_bytes(MAX_DIFF_BYTES)?))
     }
 }
 

@@ -37,6 +37,6 @@ pub(super) fn set_aside(shadow: &Shadow, repositories: &[PathBuf], aside: &Path)
 }
 
 fn is_cache(top: &Path, path: &Path) -> bool {
-    let is_tagged = |folder: &Path| folder != "" && top.join(folder).join("CACHEDIR.TAG").exists();
+    let is_tagged = |folder: &Path| !folder.is_empty() && top.join(folder).join("CACHEDIR.TAG").exists();
     path.iter().any(|name| CACHES.iter().any(|cache| name == *cache)) || path.ancestors().any(is_tagged)
 }

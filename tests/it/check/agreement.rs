@@ -33,7 +33,7 @@ fn check_and_codex_agree_on_whether_the_model_gets_tools() {
     side_by_side(cases.into_iter().collect(), |(name, case)| {
         let world = World::new();
         let server = case.http.clone().map(HttpServer::start);
-        let origin = server.as_ref().map(|server| server.at("")).unwrap_or_default();
+        let origin = server.as_ref().map_or_default(|server| server.at(""));
         let fill = |text: &str| {
             let text = text.replace("@SERVER", scripted_server().to_str().unwrap());
             text.replace("@ORIGIN", &origin).replace("@HOST", origin.trim_start_matches("http://"))

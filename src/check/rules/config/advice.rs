@@ -201,7 +201,7 @@ fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
 /// `"C:\new\tools"` is valid TOML, with a newline and a tab in it.
 fn swallowed_backslash(node: &Node) -> Option<Finding> {
     let (value, text) = (node.as_str()?, written(node));
-    let inside = text.strip_prefix('"')?.strip_suffix('"')?;
+    let inside = text.strip_circumfix('"', '"')?;
     let is_path = inside.get(1..3) == Some(r":\") || inside.starts_with(r".\");
     let message = "in double quotes `\\n` and `\\t` are a newline and a tab, and Codex passes them on as such";
     let finding = BACKSLASH.high(message).source(at_value(node)).hint("use single quotes");
@@ -215,7 +215,7 @@ fn unexpanded(server: &Server, key: &str, name: &str, node: &Node) -> Option<Fin
         SHELLS.contains(&program(server)) || server.settings.args.iter().any(|word| word.starts_with("mcp-remote"));
     let applies = ["env", "http_headers", "url"].contains(&key) || (key == "args" && !expands_itself);
     // Read from the text as shown, so that no part of a secret is taken for a name and printed.
-    let text = Some(written(node)).filter(|_| applies && node.as_str().is_some())?;
+    let text = (applies && node.as_str().is_some()).then(|| written(node))?;
     let text = text.trim_matches(['"', '\'']);
     let literal = |what: &str| {
         UNEXPANDED

@@ -12,7 +12,7 @@ use crate::text::nearest;
 pub fn filter_mistakes(server: &Server, catalog: &Catalog, is_whole: bool, is_hidden: bool) -> Vec<Finding> {
     let names = || catalog.tools.iter().map(Tool::name);
     let listed = |key: &'static str| {
-        let items = server.key(key).map(Node::items).unwrap_or_default().iter();
+        let items = server.key(key).map_or_default(Node::items).iter();
         items.filter_map(move |item| Some((key, item.as_str()?, at_value(item))))
     };
     let configured =

@@ -65,7 +65,7 @@ fn is_prose(text: &str) -> bool {
 }
 
 fn hex(digits: &[u8]) -> Option<Vec<u8>> {
-    let pairs = digits.strip_prefix(b"0x").unwrap_or(digits).chunks(2);
+    let pairs = digits.trim_prefix(b"0x").chunks(2);
     pairs.map(|pair| u8::from_str_radix(str::from_utf8(pair).ok()?, 16).ok()).collect()
 }
 

@@ -43,10 +43,10 @@ pub(super) fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -
             .replacement(toml_path(found)),
         Unstartable::NotFound { searched, elsewhere, needed_path, similar } => {
             let finding = if searched.is_empty() {
-                let base = Some(&launch.directory).filter(|_| Path::new(command).is_relative());
+                let base = Path::new(command).is_relative().then_some(&launch.directory);
                 NOT_FOUND.high(format!(
                     "`{command}` does not exist{}",
-                    base.map(|base| format!(" in {}", base.display())).unwrap_or_default()
+                    base.map_or_default(|base| format!(" in {}", base.display()))
                 ))
             } else {
                 let folders: Vec<_> = searched.iter().map(|folder| folder.to_string_lossy()).collect();

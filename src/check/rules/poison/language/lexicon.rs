@@ -128,7 +128,7 @@ impl LexiconBuilder {
 fn entries(list: &'static str) -> impl Iterator<Item = (&'static str, &'static str)> {
     let mut class = "";
     list.lines().filter(|line| !line.is_empty() && !line.starts_with("# ")).flat_map(move |line| {
-        let header = line.strip_prefix('[').and_then(|line| line.strip_suffix(']'));
+        let header = line.strip_circumfix('[', ']');
         let header = header.filter(|name| name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_'));
         class = header.unwrap_or(class);
         line.split(", ").filter(move |_| header.is_none()).map(move |entry| (class, entry))

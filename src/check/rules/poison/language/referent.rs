@@ -103,7 +103,7 @@ impl<'a> Scope<'a> {
     pub fn new(server: &'a ServerScope, tool: Option<&Tool>) -> Self {
         Self {
             server,
-            tool: tool.map(|tool| name_key(tool.name())).unwrap_or_default(),
+            tool: tool.map_or_default(|tool| name_key(tool.name())),
             parameters: tool.into_iter().flat_map(Tool::parameters).map(|(name, _)| name_key(name)).collect(),
         }
     }
