@@ -74,9 +74,10 @@ pub fn target_folder() -> PathBuf {
     profile_folder().parent().unwrap().to_owned()
 }
 
-/// Tests, examples and benchmarks all run from a folder inside `target/PROFILE`.
+/// Tests, examples and benchmarks all run from inside `target/PROFILE`, at different depths.
 fn profile_folder() -> PathBuf {
-    std::env::current_exe().unwrap().ancestors().nth(2).unwrap().to_owned()
+    let program = std::env::current_exe().unwrap();
+    program.ancestors().find(|folder| folder.ends_with("debug") || folder.ends_with("release")).unwrap().to_owned()
 }
 
 fn executable(name: &str) -> String {
