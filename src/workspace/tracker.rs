@@ -86,7 +86,8 @@ impl Tracker {
             let path = Path::new(&file.path);
             let still_holds = self.root().join(path).exists() == (file.kind != ChangeKind::Deleted);
             let is_indexed = || self.shadow.git(&["ls-files", "--error-unmatch", "--"]).args([path]).bytes().is_ok();
-            if !found.files.contains_key(path) && still_holds && !is_indexed() {
+            let was_compared = || Path::new(".").join(path).starts_with(&self.scope) && is_indexed();
+            if !found.files.contains_key(path) && still_holds && !was_compared() {
                 found.files.insert(path.to_owned(), file.kind);
             }
         }

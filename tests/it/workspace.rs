@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 
 use codex_link::disk::StateFolder;
-use codex_link::workspace::{Changes, Hidden, Repository, Tracker, Worktree};
+use codex_link::workspace::{ChangeKind, ChangedFile, Changes, Hidden, Repository, Tracker, Worktree};
 use testkit::faults::{SmallDisk, run_killed_at};
 use testkit::{World, capped, wait_until};
 
@@ -117,6 +117,30 @@ fn files_that_git_is_told_not_to_watch_are_tracked() {
 fn unpacked_files_are_new_whatever_their_dates() {
     let script = "mkdir app; touch -t 198510260815 app/main.js app/.gitignore";
     assert_eq!(listed_after(&committed("true"), script), ["added app/.gitignore", "added app/main.js"]);
+}
+
+#[test]
+fn a_turn_in_a_subfolder_reports_its_patch_beside_it_and_ignores_a_conflict_there() {
+    let world = committed("mkdir app lib; echo a | tee app/own lib/patched > lib/disputed");
+    let blob = world.git(&["rev-parse", "HEAD:lib/disputed"]);
+    let sides = format!("100644 {0} 2\tlib/disputed\n100644 {0} 3\tlib/disputed", blob.trim());
+    run_in(
+        &world.project(),
+        &format!("git rm -q --cached lib/disputed; echo '{sides}' | git update-index --index-info"),
+    );
+    let tracker = Tracker::begin(&world.path("project/app"), &world.path("tmp"), nothing()).unwrap();
+    run_in(&world.project(), "echo b | tee app/own > lib/patched");
+    let changes = tracker.finish(&[ChangedFile::new("lib/patched".as_ref(), ChangeKind::Modified)]).unwrap();
+    assert_eq!(Vec::from_iter(changes.files.iter().map(|file| &file.path)), ["app/own", "lib/patched"]);
+}
+
+#[test]
+fn apply_widens_no_permission_and_takes_no_ignored_mode_for_an_edit() {
+    let world = committed("git init -q; git config core.fileMode false; touch gone edited; chmod 744 gone edited");
+    work(&world, "rm gone; echo b > edited; umask 77; echo secret > key");
+    assert!(worktree(&world.project()).apply(&nothing()).unwrap().unwrap().conflicts.is_empty());
+    let mode = |name| Some(world.project().join(name).metadata().ok()?.mode() & 0o777);
+    assert_eq!(["gone", "edited", "key"].map(mode), [None, Some(0o744), Some(0o600)]);
 }
 
 #[test]

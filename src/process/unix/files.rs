@@ -20,6 +20,13 @@ pub fn private_file() -> OpenOptions {
     options
 }
 
+/// Options under which a new file has at most the permissions of `model`.
+pub fn file_like(model: &Metadata) -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.mode(model.mode() & 0o777);
+    options
+}
+
 pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
     (one.dev(), one.ino()) == (other.dev(), other.ino())
 }

@@ -14,6 +14,10 @@ pub fn private_file() -> OpenOptions {
     OpenOptions::new()
 }
 
+pub fn file_like(_model: &Metadata) -> OpenOptions {
+    OpenOptions::new()
+}
+
 /// The standard library has no file ids here.
 pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {
     one.created().ok() == other.created().ok()

@@ -41,6 +41,13 @@ pub(super) fn merge<'a>(old: Option<Version<'a>>, user: Option<Version>, new: Op
             };
             Some(Outcome::Write { content, executable })
         }
+        // Whatever its mode: where git is set to ignore modes, the old one is not known.
+        (Some(Version::File { id: old, .. }), Some(Version::File { id: user, .. }), None) => {
+            (user == old).then_some(Outcome::Delete)
+        }
+        (Some(Version::File { id: old, .. }), Some(Version::File { id: user, .. }), Some(Version::Link(_))) => {
+            (user == old).then_some(Outcome::Write { content: Content::Jobs, executable: false })
+        }
         // Also where it is gone already, since a run that was cut short may have left its folder.
         (_, _, None) => (user == old || user.is_none()).then_some(Outcome::Delete),
         _ if user == new => Some(Outcome::Keep),
@@ -67,11 +74,13 @@ mod tests {
             (a, b, runnable_a, write(Content::Users, true)),
             (a, runnable_a, b, write(Content::Jobs, true)),
             (a, a, None, Some(Outcome::Delete)),
+            (a, runnable_a, None, Some(Outcome::Delete)),
             (a, b, None, None),
             (a, None, b, None),
             (None, b, c, None),
             (None, None, runnable_a, write(Content::Jobs, true)),
             (a, a, link, write(Content::Jobs, false)),
+            (a, runnable_a, link, write(Content::Jobs, false)),
             (a, link, b, None),
         ] {
             assert_eq!(merge(old, user, new), outcome, "{old:?} {user:?} {new:?}");

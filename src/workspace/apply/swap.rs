@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use fs_err as fs;
 
 use crate::disk::Scratch;
-use crate::process::{copy_access, set_executable};
+use crate::process::{copy_access, file_like, is_executable, set_executable};
 use crate::workspace::files;
 use crate::workspace::parallel::in_shares;
 
@@ -112,19 +112,24 @@ impl Step {
 }
 
 impl Replacement {
-    /// It takes the owner and permissions of the file that it replaces.
+    /// It takes the owner and permissions of the file that it replaces. A new one is no more open than the job's.
     fn write(&self, path: &Path, replaced: Option<&PathBuf>) -> io::Result<()> {
         if self.source.is_symlink() {
             return files::copy(&self.source, path);
         }
-        let mut file = fs::File::create_new(path)?;
-        io::copy(fs::File::open(&self.source)?.file_mut(), file.file_mut())?;
+        let mut source = fs::File::open(&self.source)?;
+        let options = file_like(&source.metadata()?).write(true).create_new(true).clone();
+        let mut file = fs::OpenOptions::from_options(options).open(path)?;
+        io::copy(source.file_mut(), file.file_mut())?;
         if let Some(model) = replaced.and_then(|path| path.symlink_metadata().ok()).filter(std::fs::Metadata::is_file) {
             copy_access(&model, file.file())?;
         }
-        let mut permissions = file.metadata()?.permissions();
-        set_executable(&mut permissions, self.executable);
-        file.set_permissions(permissions)?;
+        let written = file.metadata()?;
+        if is_executable(&written) != self.executable {
+            let mut permissions = written.permissions();
+            set_executable(&mut permissions, self.executable);
+            file.set_permissions(permissions)?;
+        }
         // The worktree, which holds the only other copy, is about to be removed.
         file.sync_data()
     }

@@ -135,8 +135,14 @@ impl Shadow {
         Ok(staged(&git(&["ls-files", "-z", "--stage"]).bytes()?).map(|(path, _, id)| (path, id.to_owned())).collect())
     }
 
+    /// A tree cannot hold a merge conflict, so one that was not recorded, as beside the scanned folder, is left out.
     pub(super) fn write_tree(&self) -> Result<String> {
-        self.git(&["write-tree", "--missing-ok"]).line()
+        let write = || self.git(&["write-tree", "--missing-ok"]).line();
+        write().or_else(|_| {
+            let listing = self.git(&["ls-files", "-z", "--unmerged"]).bytes()?;
+            self.update_index(&["--force-remove"], Vec::from_iter(staged(&listing).map(|(path, ..)| path)).iter())?;
+            write()
+        })
     }
 }
 
