@@ -100,14 +100,20 @@ impl Suspensions {
         let (handle, requests) = (uuid::Uuid::new_v4().to_string(), input_requests(&watch.job, asked));
         watch.rounds += 1;
         let expires = Instant::now() + limits.approval_timeout + LATE_REPEAT;
-        let mut all = self.0.lock();
-        let oldest = all.values().map(|suspended| suspended.expires).min().filter(|_| all.len() >= MAX_SUSPENDED);
-        all.retain(|_, suspended| suspended.expires > Instant::now() && Some(suspended.expires) != oldest);
-        all.insert(
+        self.0.lock().insert(
             handle.clone(),
             Suspended { watch, asked: requests.keys().cloned().collect(), call: fingerprint(call), expires },
         );
         InputRequiredResult::new(Some(requests).filter(|requests| !requests.is_empty()), Some(handle))
+    }
+
+    /// Those that have expired, and the oldest if there is no room for another.
+    pub(super) fn take_abandoned(&self) -> Vec<Watch> {
+        let mut all = self.0.lock();
+        let oldest = all.values().map(|suspended| suspended.expires).min().filter(|_| all.len() >= MAX_SUSPENDED);
+        let gone =
+            all.extract_if(|_, suspended| suspended.expires <= Instant::now() || Some(suspended.expires) == oldest);
+        gone.map(|(_, suspended)| suspended.watch).collect()
     }
 
     /// Never starts the job again, whatever the handle is.

@@ -11,7 +11,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use tokio::sync::Semaphore;
 
 use super::tools::{Call, Outcome};
-use super::watch::Ending;
+use super::trail::Entry;
+use super::watch::{Ending, Watch};
 use super::{Server, approvals, http, render, tasks};
 use crate::jobs::{Caller, Failure, Kind};
 
@@ -82,7 +83,8 @@ impl ServerHandler for Handler {
             Err(_) => Err(Failure::new(Kind::Busy, format!("{MAX_OPEN_CALLS} calls are open. Wait for some to end."))),
         };
         let outcome = outcome.unwrap_or_else(|failure| Outcome::done(failure.into()));
-        let record = |entry, report| server.trail.record(entry, &request, report, &server.engine.redactor());
+        let with_input = |entry: Entry| entry.with_input(&request, &server.engine.redactor());
+        let record = |entry, report| server.trail.record(with_input(entry), report);
         Ok(match outcome {
             Outcome::Done { mut report, mut facts } => {
                 let redactor = server.engine.redactor();
@@ -100,7 +102,12 @@ impl ServerHandler for Handler {
                     .into(),
                     Ending::Task => tasks::created(&watch.job, &record(entry, watch.job.report())).into(),
                     Ending::NeedsInput(asked) => {
-                        watch.entry = Some(entry);
+                        for Watch { entry, job, .. } in server.suspensions.take_abandoned() {
+                            if let Some(entry) = entry {
+                                server.trail.record(entry, job.report());
+                            }
+                        }
+                        watch.entry = Some(with_input(entry));
                         server.suspensions.suspend(watch, &asked, &request, server.engine.limits()).into()
                     }
                 }

@@ -16,11 +16,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use approvals::Suspensions;
+use rmcp::model::{ErrorData, ServerJsonRpcMessage};
 use tools::ToolSet;
 use trail::Trail;
 
 use crate::jobs::Engine;
 use crate::jobs::limits::Limits;
+use crate::rpc::salvage_id;
 
 /// The largest message from a client: a prompt at Codex's limit, with every character escaped, fits.
 const MAX_MESSAGE_BYTES: usize = 16 * 1024 * 1024;
@@ -55,4 +57,9 @@ impl Server {
 /// Whether the request is of 2026-07-28 or later, in which a server asks for input through its result.
 fn has_new_revision(context: &rmcp::service::RequestContext<rmcp::RoleServer>) -> bool {
     context.protocol_version().is_some_and(|revision| !revision.has_initialize())
+}
+
+/// The answer to a message that cannot be taken, under its id if its `start` shows one.
+fn refusal(error: ErrorData, start: &[u8]) -> ServerJsonRpcMessage {
+    ServerJsonRpcMessage::error(error, salvage_id(start).and_then(|id| serde_json::from_value(id).ok()))
 }

@@ -38,6 +38,11 @@ impl Entry {
     pub(super) fn elapsed_ms(&self) -> u64 {
         u64::try_from(self.began.elapsed().as_millis()).unwrap_or(u64::MAX)
     }
+
+    pub(super) fn with_input(mut self, request: &CallToolRequestParams, redactor: &Redactor) -> Self {
+        self.record.set_input(request.arguments.clone().unwrap_or_default().into(), redactor);
+        self
+    }
 }
 
 impl Trail {
@@ -59,15 +64,8 @@ impl Trail {
     }
 
     /// `report` is masked. It comes back with a warning if the record could not be written.
-    pub(super) fn record(
-        &self,
-        entry: Entry,
-        request: &CallToolRequestParams,
-        mut report: Report,
-        redactor: &Redactor,
-    ) -> Report {
+    pub(super) fn record(&self, entry: Entry, mut report: Report) -> Report {
         let mut record = entry.record;
-        record.set_input(request.arguments.clone().unwrap_or_default().into(), redactor);
         record.thread_id = report.thread_id.clone().or(record.thread_id);
         record.turn_id = report.details.turn_id.clone().or(record.turn_id);
         record.confirmed_by = (report.details.approvals_granted > 0).then(|| "user".to_owned());

@@ -9,13 +9,15 @@ use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use futures::TryStreamExt;
+use rmcp::ErrorData;
 use rmcp::transport::common::http_header::{EVENT_STREAM_MIME_TYPE, HEADER_SESSION_ID};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use serde_json::json;
 
 use super::sessions::Sessions;
 use crate::serve::handler::Handler;
-use crate::serve::{MAX_MESSAGE_BYTES, batch, line_ends};
+use crate::serve::{MAX_MESSAGE_BYTES, batch, line_ends, refusal};
 
 #[derive(Clone)]
 pub(super) struct Endpoint {
@@ -61,12 +63,19 @@ impl Endpoint {
     /// In a session each request is answered by a stream of events, so the batch's answer is these streams merged.
     async fn answer_batch(&self, head: &Parts, messages: impl Iterator<Item = Bytes>) -> Response {
         let mut streams = Vec::new();
-        for message in messages {
-            let response = self.answer_one(head.clone(), message).await;
+        for (number, message) in messages.enumerate() {
+            let response = self.answer_one(head.clone(), message.clone()).await;
             match response.status() {
                 StatusCode::OK => streams.push(response.into_body().into_data_stream()),
                 StatusCode::ACCEPTED => {}
-                _ => return response,
+                _ if number == 0 => return response,
+                // Earlier calls are running, and a refusal of the whole batch would have the client repeat them.
+                status => {
+                    let error =
+                        ErrorData::invalid_request(format!("This part of the batch was refused: {status}"), None);
+                    streams
+                        .push(Body::from(format!("data: {}\n\n", json!(refusal(error, &message)))).into_data_stream());
+                }
             }
         }
         if streams.is_empty() {

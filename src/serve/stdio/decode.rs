@@ -2,8 +2,8 @@
 
 use rmcp::model::{ClientJsonRpcMessage, ErrorData, ServerJsonRpcMessage};
 
-use crate::rpc::{Envelope, Frame, salvage_id};
-use crate::serve::{MAX_MESSAGE_BYTES, batch};
+use crate::rpc::{Envelope, Frame};
+use crate::serve::{MAX_MESSAGE_BYTES, batch, refusal};
 
 pub(super) enum Decoded {
     Message(ClientJsonRpcMessage),
@@ -17,7 +17,7 @@ pub(super) fn decode(frame: &Frame) -> Vec<Decoded> {
             let message = format!(
                 "The message is over {MAX_MESSAGE_BYTES} bytes. Put the text in a file and ask Codex to read it."
             );
-            return vec![refusal(ErrorData::invalid_request(message, None), head)];
+            return vec![Decoded::Refusal(refusal(ErrorData::invalid_request(message, None), head))];
         }
     };
     batch::split(line).unwrap_or_else(|| vec![line]).into_iter().filter_map(one_message).collect()
@@ -38,10 +38,5 @@ fn one_message(text: &[u8]) -> Option<Decoded> {
         }
         _ => ErrorData::parse_error(format!("The message is not valid JSON: {error}"), None),
     };
-    Some(refusal(error, text))
-}
-
-fn refusal(error: ErrorData, start: &[u8]) -> Decoded {
-    let id = salvage_id(start).and_then(|id| serde_json::from_value(id).ok());
-    Decoded::Refusal(ServerJsonRpcMessage::error(error, id))
+    Some(Decoded::Refusal(refusal(error, text)))
 }

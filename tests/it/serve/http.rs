@@ -112,7 +112,8 @@ fn an_older_clients_session_works_only_with_its_own_token() {
     assert!(answer.reply().ok().text() == "one\u{2028}two" && !answer.body.contains('\u{2028}'));
 
     let ping = |id: &str| json!({"jsonrpc": "2.0", "id": id, "method": "ping"});
-    let batch = server.post(TOKEN, &headers, &json!([ping("first"), ping("second")]));
+    let batch = server.post(TOKEN, &headers, &json!([ping("first"), {"id": "bad"}, ping("second")]));
+    assert!(batch.body.contains(r#""id":"bad","error""#), "{}", batch.body);
     assert!(["first", "second"].iter().all(|id| batch.body.contains(&format!(r#""id":"{id}","result""#))));
 }
 
