@@ -9,11 +9,17 @@ const KEY_STORES: &str = ".ssh .gnupg .netrc .git-credentials .config/git/creden
     .aws .azure .config/gcloud .kube .docker/config.json .vault-token .terraform.d/credentials.tfrc.json \
     .cargo/credentials .cargo/credentials.toml .pypirc .gem/credentials .pgpass .my.cnf \
     .password-store .local/share/keyrings Library/Keychains \
-    .claude/.credentials.json .claude.json .gemini/oauth_creds.json .config/github-copilot";
+    .claude/.credentials.json .claude/backups .claude.json .gemini/oauth_creds.json .config/github-copilot";
+/// How the names of Claude Code's dated copies of `.claude.json` begin.
+const COPIES: [&str; 2] = [".claude.json.backup", ".claude.json.corrupted"];
 
 /// What exists of them, less the `allowed` paths, which are resolved.
 pub(super) fn key_stores(home: &Path, allowed: &[PathBuf]) -> Vec<PathBuf> {
-    let existing = KEY_STORES.split_whitespace().map(|store| home.join(store)).filter(|store| store.exists());
+    let names =
+        home.read_dir().into_iter().flatten().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let copies = names.filter(|name| COPIES.iter().any(|start| name.starts_with(start)));
+    let stores = KEY_STORES.split_whitespace().map(str::to_owned).chain(copies);
+    let existing = stores.map(|store| home.join(store)).filter(|store| store.exists());
     let parts = existing.flat_map(|store| parts_beside(resolved(&store), allowed)).map(|part| resolved(&part));
     let is_allowed = |part: &Path| allowed.iter().any(|path| path.starts_with(part) || part.starts_with(path));
     // Some are linked to `/dev/null`, which commands need.

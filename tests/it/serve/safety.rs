@@ -81,6 +81,8 @@ fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
     for (file, text) in [
         (".ssh/id_ed25519", "OF-SSH"),
         (".netrc", "OF-NETRC"),
+        (".claude.json.backup.1767225600000", "OF-CLAUDE"),
+        (".claude/backups/.claude.json.backup.1", "OF-CLAUDE"),
         (".npmrc", "OF-NPM"),
         ("dotfiles/aws/credentials", "OF-AWS"),
         (".ssh/known_hosts", "OF-HOSTS"),
@@ -90,9 +92,9 @@ fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
     std::os::unix::fs::symlink("dotfiles/aws", world.path("home/.aws")).unwrap();
     std::os::unix::fs::symlink("/dev/null", world.path("home/.pgpass")).unwrap();
     let readable = |options: &[&str]| {
-        let script = "cd; cat /dev/null && cat .ssh/* .netrc .npmrc dotfiles/aws/*";
+        let script = "cd; cat /dev/null && cat .ssh/* .netrc .npmrc dotfiles/aws/* .claude.* .claude/*/.c*";
         let seen = shell(&world, &mut serve(&world, options), "codex", json!({}), script);
-        let texts = ["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS", "OF-HOSTS"];
+        let texts = ["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS", "OF-HOSTS", "OF-CLAUDE"];
         Vec::from_iter(texts.into_iter().filter(|text| seen.text().contains(text)))
     };
     assert_eq!(readable(&[]), ["OF-NPM"]);
