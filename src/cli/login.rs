@@ -5,8 +5,8 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, ensure};
 
+use super::servers::{configured, load_config};
 use super::until_stopped;
-use super::wrap::configured;
 use crate::codex::config::{Settings, Standing};
 use crate::disk::StateFolder;
 use crate::policy::Guarded;
@@ -78,7 +78,7 @@ impl Target {
     fn find(&self) -> anyhow::Result<(Login, Settings)> {
         let (mut name, mut settings) = (self.name.clone(), Settings { url: self.url.clone(), ..Settings::default() });
         if self.url.is_none() {
-            let server = configured(&name, self.profile.as_deref())?;
+            let server = configured(&load_config(self.profile.as_deref())?, &name)?;
             ensure!(
                 server.standing != Standing::Untrusted,
                 "`{name}` is defined by a project that Codex does not trust"

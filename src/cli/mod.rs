@@ -9,6 +9,7 @@ mod lock;
 mod log;
 mod login;
 mod serve;
+mod servers;
 mod token;
 mod wrap;
 

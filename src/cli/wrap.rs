@@ -7,16 +7,17 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 
 use super::check::{findings, progress};
+use super::servers::{configured, load_config};
 use super::until_stopped;
 use crate::check::finding::Severity;
 use crate::check::probe::Guarding;
 use crate::check::review::{Proposal, propose, record};
 use crate::check::survey::{Inventory, Survey};
-use crate::codex::config::{Config, Server};
+use crate::codex::config::{Server, Standing};
 use crate::policy::Guarded;
 use crate::process::Orphans;
 use crate::setup::wrap::{Line, Unwrapping, Wrapping, ensure_allowed, ensure_writable, forget, in_undoing_order};
-use crate::text::{did_you_mean, excerpt, printable};
+use crate::text::{excerpt, printable};
 
 /// Codex allows no longer name.
 const NAME_CHARS: usize = 128;
@@ -117,8 +118,21 @@ fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) 
 
 pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let names = BTreeSet::from_iter(arguments.names.iter().map(String::as_str));
-    let (mut wrapped, plain): (Vec<_>, Vec<_>) =
-        all_configured(names, arguments.profile.as_deref())?.into_iter().partition(is_guard);
+    let (config, mut wrapped, mut plain) = (load_config(arguments.profile.as_deref())?, Vec::new(), Vec::new());
+    for name in names {
+        let server = configured(&config, name)?;
+        // Whether such an entry is wrapped is not known, so its receipt must stay.
+        let file = server.origin.display();
+        ensure!(
+            server.standing != Standing::Unreadable,
+            "`{name}` in {file} is not valid TOML; `codex-link check` shows why"
+        );
+        // A higher layer may have taken the guard's place.
+        match config.stages(name).into_iter().chain([server.clone()]).rfind(is_guard) {
+            Some(guarded) => wrapped.push(guarded),
+            None => plain.push(server),
+        }
+    }
     let finished = plain.iter().filter(|server| !arguments.dry_run && forget(server)).count();
     pass_over(&plain, "is not wrapped", !wrapped.is_empty() || finished > 0)?;
     in_undoing_order(&mut wrapped);
@@ -146,25 +160,4 @@ fn pass_over(servers: &[Server], why: &str, has_other_work: bool) -> anyhow::Res
         eprintln!("note: {note}");
     }
     Ok(())
-}
-
-pub(super) fn configured(name: &str, profile: Option<&str>) -> anyhow::Result<Server> {
-    Ok(all_configured([name], profile)?.remove(0))
-}
-
-/// These entries, from the files alone: this needs neither Codex nor a server that works.
-fn all_configured<'a>(names: impl IntoIterator<Item = &'a str>, profile: Option<&str>) -> anyhow::Result<Vec<Server>> {
-    let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile);
-    let servers = config.servers();
-    let why_missing = |name: &str| match config.layers.iter().find(|layer| !layer.damage.is_empty()) {
-        Some(layer) => {
-            format!(" {} cannot be read as TOML; `codex-link check` shows why.", layer.root.file.path.display())
-        }
-        None => did_you_mean(name, servers.iter().map(|server| server.name.as_str())),
-    };
-    let find = |name: &str| {
-        let server = servers.iter().find(|server| server.name == name).cloned();
-        server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", why_missing(name)))
-    };
-    names.into_iter().map(find).collect()
 }

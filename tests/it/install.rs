@@ -177,12 +177,18 @@ fn a_projects_file_can_be_portable_and_is_never_trusted_to_run() {
 
 #[test]
 fn portable_takes_this_machines_paths_out_of_an_entry() {
-    let world = World::new();
-    run(&world, "install cursor --scope project", 0);
-    let mut again = world.command(BINARY);
-    again.args(["install", "cursor", "--scope", "project", "--portable"]).env("CODEX_HOME", world.path("home/.codex"));
-    assert_eq!(finish(&mut again).0, 0);
-    assert!(!world.read("project/.cursor/mcp.json").contains('/'), "{}", world.read("project/.cursor/mcp.json"));
+    for is_account_set_at_first in [false, true] {
+        let world = World::new();
+        let install = |options: &[&str], sets_account: bool| {
+            let mut command = world.command(BINARY);
+            command.args(["install", "cursor", "--scope", "project"]).args(options).env_remove("CODEX_HOME");
+            assert_eq!(finish(command.envs(sets_account.then(|| ("CODEX_HOME", world.path("home/.codex"))))).0, 0);
+            world.read("project/.cursor/mcp.json")
+        };
+        assert_eq!(install(&[], is_account_set_at_first).contains("CODEX_HOME"), is_account_set_at_first);
+        let portable = install(&["--portable"], true);
+        assert!(!portable.contains('/'), "{portable}");
+    }
 }
 
 #[test]

@@ -127,6 +127,22 @@ fn unwrap_keeps_later_edits_and_never_leaves_calls_approved() {
 }
 
 #[test]
+fn unwrap_keeps_the_receipt_of_an_entry_with_a_typo_and_finds_a_guard_below_a_profile() {
+    let world = with_config(&format!("[mcp_servers.a]\n{}", scripted_entry(&tracker())));
+    let before = world.read(CONFIG);
+    run(&world, &["wrap", "a"]);
+    let wrapped = world.read(CONFIG);
+    world.write(CONFIG, wrapped.replace("[mcp_servers.a]\n", "[mcp_servers.a]\nstartup_timeout_sec = 30s\n"));
+    let refused = world.command(BINARY).args(["unwrap", "a"]).output().unwrap();
+    assert!(!refused.status.success() && String::from_utf8_lossy(&refused.stderr).contains("not valid TOML"));
+
+    world.write(CONFIG, wrapped);
+    world.write("home/.codex/other.config.toml", "[mcp_servers.a]\nargs = []\n");
+    run(&world, &["unwrap", "a", "--profile", "other"]);
+    assert_eq!(world.read(CONFIG), before);
+}
+
+#[test]
 fn unwrap_is_exact_after_codex_has_added_a_project_below_the_entry() {
     let world = World::new();
     let before = format!("{}\n[mcp_servers.a]\n{}", world.read(CONFIG), scripted_entry(&json!({})));

@@ -10,12 +10,13 @@ use std::process::ExitCode;
 
 use anyhow::Context;
 
+use super::servers::load_config;
 use super::until_stopped;
 use crate::catalog::Catalog;
 use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
 use crate::check::survey::{Inventory, Survey};
-use crate::codex::config::{CodexCli, Config, ModelTraits};
+use crate::codex::config::{CodexCli, ModelTraits};
 use crate::process::Orphans;
 use crate::text::{Redactor, printable_json};
 
@@ -93,7 +94,7 @@ async fn pricing_of_catalogs(arguments: &Arguments) -> anyhow::Result<Pricing> {
     if arguments.no_cost {
         return Ok(Pricing::default());
     }
-    let config = Config::load(&crate::codex::home()?, &std::env::current_dir()?, None);
+    let config = load_config(None)?;
     let named = arguments.model.as_deref().or(config.text("model"));
     let codex = named.and_then(|_| CodexCli::find(None).ok());
     Ok(Pricing { model: ModelTraits::look_up(named, &config, codex.as_ref()).await, counts_tokens: true })

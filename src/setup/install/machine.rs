@@ -35,6 +35,8 @@ impl Wishes {
         };
         if let Some(home) = &self.codex_home {
             entry.env.insert(ACCOUNT_VARIABLE.to_owned(), path_text(home)?.into());
+        } else if self.portable && old.account().is_some_and(|home| Path::new(home).is_absolute()) {
+            entry.env.shift_remove(ACCOUNT_VARIABLE);
         }
         if self.portable {
             entry.env.retain(|name, _| ![PROGRAM_VARIABLE, STATE_VARIABLE, "PATH"].contains(&name.as_str()));

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::setup::program::path_text;
 
-const PATH_OPTIONS: [&str; 3] = ["--root", "--deny-read", "--codex-cli-path"];
+const PATH_OPTIONS: [&str; 4] = ["--root", "--deny-read", "--allow-read", "--codex-cli-path"];
 
 /// Makes paths absolute, since a client starts its servers in a directory of its own choice.
 pub fn anchored(options: &[String]) -> anyhow::Result<Vec<String>> {
