@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-const PINNED_CODEX: &str = "0.177.4";
+const PINNED_CODEX: &str = "0.182.0";
 
 pub struct Codex {
     pub version: String,

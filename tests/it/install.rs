@@ -107,7 +107,7 @@ fn a_refusal_names_its_cause_and_writes_nothing() {
 fn a_predecessor_is_replaced_only_on_request_and_keeps_its_name_and_settings() {
     let world = World::new();
     let servers = json!({"mcpServers": {
-        "old": {"command": "codex", "args": ["-m", "big", "mcp-server", "-c", "a=1"], "timeout": 5},
+        "old": {"command": "codex", "args": ["-m", "big", "mcp-server", "-c", "web_search=disabled"], "timeout": 5},
         "bridge": {"command": "npx", "args": ["-y", "codex-mcp-bridge"], "env": {"CODEX_MAX_CONCURRENT": "3"}},
     }});
     world.write("home/.claude.json", servers.to_string());
@@ -122,7 +122,7 @@ fn a_predecessor_is_replaced_only_on_request_and_keeps_its_name_and_settings() {
     assert_eq!(Vec::from_iter(after.as_object().unwrap().keys()), ["old", "bridge"]);
     assert_eq!(
         (&after["old"]["args"], &after["old"]["timeout"]),
-        (&json!(["-m", "big", "serve", "-c", "a=1"]), &json!(5))
+        (&json!(["-m", "big", "serve", "-c", "web_search=disabled"]), &json!(5))
     );
     assert!(run(&world, "uninstall claude-code", 2).contains("old, bridge"));
 }

@@ -38,7 +38,7 @@ fn a_check_that_is_killed_ends_all_that_it_started_and_nothing_else() {
     let world = World::new();
     world.configure(&format!(
         "mcp_servers.mute = {{ command = 'sh', args = ['-c', {}] }}",
-        json!(format!("{ESCAPE}; cat"))
+        json!(format!("{ESCAPE}; cat > /dev/null"))
     ));
     let mut bystander = Command::new("sleep").arg("300").spawn().unwrap();
     let mut check = world.command(BINARY).args(["check", "--no-cost"]).stdout(Stdio::null()).spawn().unwrap();
