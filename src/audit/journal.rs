@@ -117,7 +117,7 @@ pub fn recover(state: &StateFolder) {
 }
 
 fn move_to_trail(mut file: &File, state: &StateFolder) -> io::Result<()> {
-    let trail = Writer::open(state)?;
+    let mut trail = Writer::open(state)?;
     for slot in 0..file.metadata()?.len().div_ceil(SLOT_BYTES) {
         let mut line = Vec::new();
         file.seek(SeekFrom::Start(slot * SLOT_BYTES))?;

@@ -20,7 +20,7 @@ fn call(tool: &str) -> Record {
     Record::begin("s", tool, &Value::Null)
 }
 
-fn append(writer: &Writer, tool: &str) {
+fn append(writer: &mut Writer, tool: &str) {
     writer.append_line(&call(tool).to_line().unwrap()).unwrap();
 }
 
@@ -52,12 +52,12 @@ fn format_1_opens_whole() {
 #[test]
 fn a_torn_line_costs_only_itself() {
     let (_folder, state) = state();
-    let (writer, mut reader) = (Writer::open(&state).unwrap(), Reader::new(&state, Filter::default()));
-    append(&writer, "before");
+    let (mut writer, mut reader) = (Writer::open(&state).unwrap(), Reader::new(&state, Filter::default()));
+    append(&mut writer, "before");
     let mut file = fs::OpenOptions::new().append(true).open(paths(&state).pop().unwrap()).unwrap();
     file.write_all(br#"{"v":1,"time"#).unwrap();
     assert_eq!(new_tools(&mut reader), ["before"]);
-    append(&writer, "after");
+    append(&mut writer, "after");
     assert_eq!((new_tools(&mut reader), reader.damaged), (vec!["after".to_owned()], 1));
 }
 
@@ -66,8 +66,8 @@ fn writers_side_by_side_lose_nothing() {
     let (_folder, state) = state();
     std::thread::scope(|scope| {
         for _ in 0..8 {
-            let writer = Writer::open(&state).unwrap();
-            scope.spawn(move || (0..200).for_each(|_| append(&writer, "t")));
+            let mut writer = Writer::open(&state).unwrap();
+            scope.spawn(move || (0..200).for_each(|_| append(&mut writer, "t")));
         }
     });
     let mut reader = Reader::new(&state, Filter::default());
@@ -77,12 +77,12 @@ fn writers_side_by_side_lose_nothing() {
 #[test]
 fn a_full_file_is_left_and_an_expired_one_removed() {
     let (_folder, state) = state();
-    let writer = Writer::open(&state).unwrap();
+    let mut writer = Writer::open(&state).unwrap();
     let full = paths(&state).remove(0);
     fs::File::options().write(true).open(&full).unwrap().set_len(files::MAX_FILE_BYTES).unwrap();
     let [expired, foreign] = ["2001-01-01.000.jsonl", "notes.txt"].map(|name| full.with_file_name(name));
     [&expired, &foreign].into_iter().for_each(|path| fs::write(path, "").unwrap());
-    ["last", "first"].into_iter().for_each(|tool| append(&writer, tool));
+    ["last", "first"].into_iter().for_each(|tool| append(&mut writer, tool));
     assert_eq!((paths(&state).len(), expired.exists(), foreign.exists()), (2, false, true));
     assert!(fs::read_to_string(&paths(&state)[1]).unwrap().contains("first"));
 }
@@ -90,9 +90,9 @@ fn a_full_file_is_left_and_an_expired_one_removed() {
 #[test]
 fn a_trail_that_was_deleted_starts_again() {
     let (_folder, state) = state();
-    let writer = Writer::open(&state).unwrap();
+    let mut writer = Writer::open(&state).unwrap();
     fs::remove_dir_all(state.path().join(FOLDER)).unwrap();
-    append(&writer, "t");
+    append(&mut writer, "t");
     assert_eq!(new_tools(&mut Reader::new(&state, Filter::default())), ["t"]);
 }
 

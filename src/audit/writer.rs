@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
-use parking_lot::Mutex;
 
 use super::files::{FOLDER, MAX_FILE_BYTES, Segment, remove_expired, segments};
 use crate::disk::{STATE_VARIABLE, StateFolder};
@@ -15,7 +14,7 @@ use crate::process::{create_private_dir, private_file};
 
 pub struct Writer {
     folder: PathBuf,
-    current: Mutex<Option<OpenSegment>>,
+    current: Option<OpenSegment>,
 }
 
 struct OpenSegment {
@@ -29,7 +28,7 @@ struct OpenSegment {
 impl Writer {
     /// Fails now, rather than at the first call, if the trail cannot be written.
     pub fn open(state: &StateFolder) -> io::Result<Self> {
-        let writer = Self { folder: state.subfolder(FOLDER)?, current: Mutex::new(None) };
+        let mut writer = Self { folder: state.subfolder(FOLDER)?, current: None };
         let advise = |error: io::Error| {
             io::Error::new(error.kind(), format!("{error}; set {STATE_VARIABLE} to a writable folder"))
         };
@@ -38,15 +37,14 @@ impl Writer {
     }
 
     /// Returns once the system has the record, so it survives our death. It is not synced to the disk.
-    pub(super) fn append_line(&self, line: &[u8]) -> io::Result<()> {
+    pub(super) fn append_line(&mut self, line: &[u8]) -> io::Result<()> {
         let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-        let mut current = self.current.lock();
         let usable = |open: &OpenSegment| open.day == today && open.end < MAX_FILE_BYTES && open.path.exists();
         let mut append = || {
             let mut open =
-                current.take().filter(usable).map_or_else(|| OpenSegment::latest(&self.folder, today), Ok)?;
+                self.current.take().filter(usable).map_or_else(|| OpenSegment::latest(&self.folder, today), Ok)?;
             open.append(line)?;
-            *current = Some(open);
+            self.current = Some(open);
             Ok(())
         };
         append().map_err(|error| unwritable(&self.folder, &error))

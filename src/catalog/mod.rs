@@ -69,9 +69,7 @@ impl Catalog {
     }
 }
 
-/// Counts the values by their punctuation, before anything is parsed.
 fn ensure_parsable(json: &str) -> anyhow::Result<()> {
-    let values = json.bytes().filter(|byte| matches!(byte, b',' | b'{' | b'[')).count();
-    anyhow::ensure!(values <= MAX_VALUES, "it has over {MAX_VALUES} values");
+    anyhow::ensure!(crate::rpc::json::count_values(json.as_bytes()) <= MAX_VALUES, "it has over {MAX_VALUES} values");
     Ok(())
 }

@@ -8,8 +8,8 @@ use anyhow::{Context, bail, ensure};
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::serve::{self, existing_directory};
-use super::until_stopped;
+use super::paths::existing_directory;
+use super::{serve, until_stopped};
 use crate::setup::install::{Client, Entry, Runs, Scope, ServerList, Wishes, anchored, as_the_client_expands, ping};
 use crate::text::{Redactor, printable};
 

@@ -2,8 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::check::{findings, print, progress, stoppable};
-use super::until_stopped;
+use super::{findings, print, progress, stoppable, until_stopped};
 use crate::check::finding::{Finding, Severity};
 use crate::check::review::{Proposal, Standing, propose, record};
 use crate::check::rules::config::hides_servers;

@@ -9,13 +9,19 @@ mod lock;
 mod log;
 mod login;
 mod serve;
-mod servers;
 mod token;
 mod wrap;
 
-use std::io::Write;
+// What several commands share.
+mod findings;
+mod paths;
+mod progress;
+mod servers;
+
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 use crate::process::stop_requested;
@@ -111,4 +117,17 @@ fn until_stopped<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Re
             () = stop => anyhow::bail!("interrupted"),
         }
     })
+}
+
+/// Runs `work` on another thread, so that Ctrl-C is heard while it computes, or waits for a file or a reader.
+async fn stoppable(work: impl FnOnce() -> anyhow::Result<ExitCode> + Send + 'static) -> anyhow::Result<ExitCode> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+/// A reader that has seen enough changes no verdict.
+fn print(text: &str) -> anyhow::Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+        written => written.context("cannot print the report"),
+    }
 }

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail, ensure};
 use clap::Subcommand;
 
-use super::serve::existing_directory;
+use super::paths::existing_directory;
 use crate::disk::StateFolder;
 use crate::jobs::cancel_jobs_of;
 use crate::serve::http::tokens;

@@ -6,9 +6,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 
-use super::check::{findings, progress};
 use super::servers::{configured, load_config};
-use super::until_stopped;
+use super::{findings, progress, until_stopped};
 use crate::check::finding::Severity;
 use crate::check::probe::Guarding;
 use crate::check::review::{Proposal, propose, record};
@@ -59,8 +58,7 @@ pub fn wrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let (mut out, subjects) = (anstream::stdout(), survey.subjects());
     let proposals = propose(&subjects, &survey.redactor)?;
     let reviewed = proposals.iter().flat_map(|proposal| proposal.changes.iter().chain(&proposal.findings));
-    let found: Vec<_> =
-        survey.findings.iter().chain(reviewed).map(|finding| finding.clone().masked(&survey.redactor)).collect();
+    let found: Vec<_> = survey.findings.iter().chain(reviewed).cloned().collect();
     let shown = findings::render(&found, &survey.redactor, Severity::Medium);
     write!(out, "{shown}{}", if shown.is_empty() { "" } else { "\n" })?;
     if let Some(why) = obstacle(&survey, &proposals) {
@@ -98,8 +96,7 @@ fn obstacle(survey: &Survey, proposals: &[Proposal]) -> Option<String> {
     if let Some(silent) = survey.servers.iter().find(|examined| examined.catalog().is_none()) {
         return Some(format!("`{}` did not list its tools", silent.server.name));
     }
-    let suspect = proposals.iter().find(|proposal| proposal.obstacles().next().is_some())?;
-    Some(format!("`{}` has a high finding that no `[[accept]]` covers", suspect.catalog.name))
+    proposals.iter().find_map(Proposal::refusal)
 }
 
 fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) -> String {

@@ -1,4 +1,4 @@
-//! Codex itself: where it is, a client for `codex app-server`, and the messages that we use. Knows nothing about MCP.
+//! Codex itself: where it is, a client for `codex app-server`, the messages that we use, and its config files.
 
 mod app_server;
 pub mod config;

@@ -9,7 +9,6 @@ use tokio::time::sleep_until;
 use tokio_util::bytes::Bytes;
 
 use super::launch::{Launcher, named_values};
-use super::message::Id;
 use super::relay::{Effect, Event, Relay};
 use super::unsent::{MAX_UNREAD_BYTES, Unsent};
 use crate::audit::Journal;
@@ -126,12 +125,10 @@ impl<'a> Driver<'a> {
         Some(match event {
             upstream::Event::Frame(line) => Event::Server(Frame::Line(line)),
             upstream::Event::TooLong { head } => Event::Server(Frame::TooLong { head }),
-            upstream::Event::Failed { id, error } => Event::Unanswered {
-                id: Id::parse(&id?)?,
-                reason: self.launcher.explain(&error),
-                may_have_run: error.may_have_run(),
-            },
-            upstream::Event::Expired { id, error } => Event::Expired { id: Id::parse(&id)?, reason: error.to_string() },
+            upstream::Event::Failed { id, error } => {
+                Event::Unanswered { id: id?, reason: self.launcher.explain(&error), may_have_run: error.may_have_run() }
+            }
+            upstream::Event::Expired { id, error } => Event::Expired { id, reason: error.to_string() },
             upstream::Event::Credentials(headers) => Event::Secrets(GivenSecrets::find(named_values(&headers), &[])),
             upstream::Event::Closed(exit) if exit.stderr.is_empty() => {
                 Event::Lost { reason: format!("the server {exit}.") }

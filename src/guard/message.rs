@@ -6,8 +6,8 @@ use std::fmt::Display;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
+use crate::rpc::Id;
 use crate::rpc::json::{self, Object};
-use crate::rpc::salvage_id;
 
 pub const PARSE_ERROR: i64 = -32700;
 pub const INVALID_REQUEST: i64 = -32600;
@@ -88,35 +88,8 @@ pub fn bounded_value(json: &str) -> Option<Value> {
     fits.then(|| json::unambiguous(json))?
 }
 
-/// A request's id as JSON in one fixed spelling, since the answer may spell it another way.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Id(String);
-
-impl Id {
-    pub fn parse(raw: &str) -> Option<Self> {
-        Some(Self(match raw.bytes().next()? {
-            b'"' => json::encode(&json::decode(raw)),
-            _ if raw.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-') => raw.to_owned(),
-            _ => raw.parse::<f64>().ok()?.to_string(),
-        }))
-    }
-
-    /// One that neither side would choose, or can guess.
-    pub fn fresh() -> Self {
-        Self(format!("\"codex-link-{}\"", uuid::Uuid::new_v4().simple()))
-    }
-
-    pub fn salvage(frame: &[u8]) -> Option<Self> {
-        Self::parse(&salvage_id(frame)?.to_string())
-    }
-
-    pub fn as_json(&self) -> &str {
-        &self.0
-    }
-}
-
 pub fn request(id: &Id, method: &str, params: impl Display) -> Bytes {
-    format!(r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#, id.0).into()
+    format!(r#"{{"jsonrpc":"2.0","id":{},"method":"{method}","params":{params}}}"#, id.as_json()).into()
 }
 
 pub fn notification(method: &str) -> Bytes {
@@ -124,18 +97,18 @@ pub fn notification(method: &str) -> Bytes {
 }
 
 pub fn cancellation(id: &Id, reason: &str) -> Bytes {
-    let params = format!(r#"{{"requestId":{},"reason":{}}}"#, id.0, json::encode(reason));
+    let params = format!(r#"{{"requestId":{},"reason":{}}}"#, id.as_json(), json::encode(reason));
     format!(r#"{{"jsonrpc":"2.0","method":"notifications/cancelled","params":{params}}}"#).into()
 }
 
 pub fn result(id: &Id, result: impl Display) -> Bytes {
-    format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, id.0).into()
+    format!(r#"{{"jsonrpc":"2.0","id":{},"result":{result}}}"#, id.as_json()).into()
 }
 
 /// MCP leaves out an id that is not known, where JSON-RPC has null.
 pub fn error(id: Option<&Id>, code: i64, why: &str) -> Bytes {
     let error = json!({"code": code, "message": signed(why)});
-    let id = id.map_or_default(|id| format!(r#""id":{},"#, id.0));
+    let id = id.map_or_default(|id| format!(r#""id":{},"#, id.as_json()));
     format!(r#"{{"jsonrpc":"2.0",{id}"error":{error}}}"#).into()
 }
 

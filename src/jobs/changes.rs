@@ -59,7 +59,9 @@ fn reported_by_codex(patches: &[PatchedFile], root: &Path) -> Changes {
         let (path, moved_to, kind) =
             (shown(&patch.path), patch.kind.move_path.as_deref().map(shown), patch.kind.r#type.as_str());
         lives.entry(path).or_insert((kind != "add", true)).1 = kind != "delete" && moved_to.is_none();
-        moved_to.into_iter().for_each(|target| lives.entry(target).or_insert((false, true)).1 = true);
+        if let Some(target) = moved_to {
+            lives.entry(target).or_insert((false, true)).1 = true;
+        }
         // For a whole file Codex gives its content rather than a diff.
         let sign = match kind {
             "add" => "+",

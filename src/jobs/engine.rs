@@ -17,7 +17,7 @@ use crate::store::{JobRow, Store, StoreError, now};
 use crate::text::Redactor;
 
 /// Time to come back to a result after a weekend. Those with unapplied isolated work are kept for good.
-pub const RESULT_LIFETIME: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+pub const RESULT_LIFETIME: Duration = Duration::from_hours(7 * 24);
 /// Running and queued, for each caller. Each may hold a prompt of a megabyte.
 const MAX_JOBS_PER_CALLER: usize = 256;
 /// A few pages.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::limits::{Sandbox, Unreadable};
-use super::mirror::Message;
 use super::thread::settings_of;
 use super::{Caller, Engine, Failure, Job, Kind, Report, Settings, blocking};
+use crate::store::Message;
 use crate::workspace::{Applied, Changes, Hidden, Repository, Worktree};
 
 /// Enough names to act on.
@@ -80,7 +80,7 @@ impl Engine {
         let id = thread_id.clone();
         let found = self.store.run(move |database| {
             // On a full disk, `discard` is the way to make room.
-            let _ = database.post(&id, &Message::Release.encode());
+            let _ = database.post(&id, &Message::Release);
             Ok((database.thread(&id)?, database.job_running_in(&id, "")?))
         });
         let settings = match found.await? {

@@ -1,11 +1,10 @@
-//! The handle through which a job is watched and steered. The job's actor is the only one that changes it.
+//! The handle through which a job is watched and steered.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::{Map, Value};
-use tokio::sync::{broadcast, mpsc, oneshot, watch};
-use tokio_util::sync::CancellationToken;
+use tokio::sync::{SetOnce, broadcast, mpsc, oneshot, watch};
 
 use super::secrets::Secrets;
 use super::{Approval, Failure, Kind, Report, Status};
@@ -30,8 +29,7 @@ pub struct Job {
     secrets: Arc<Secrets>,
     decisions: mpsc::UnboundedSender<(String, Decision)>,
     steering: mpsc::UnboundedSender<Steer>,
-    stop: CancellationToken,
-    stop_reason: OnceLock<Failure>,
+    stop_reason: SetOnce<Failure>,
 }
 
 #[derive(Default)]
@@ -78,10 +76,9 @@ impl Job {
             report: Report { job_id: Some(id.clone()), ..Report::default() },
             ..View::default()
         });
-        let (born, stop, stop_reason) = (Instant::now(), CancellationToken::new(), OnceLock::new());
+        let (born, stop_reason) = (Instant::now(), SetOnce::new());
         let activities = broadcast::Sender::new(ACTIVITY_BACKLOG);
-        let job =
-            Self { id, owner, created_at, born, view, activities, secrets, decisions, steering, stop, stop_reason };
+        let job = Self { id, owner, created_at, born, view, activities, secrets, decisions, steering, stop_reason };
         (Arc::new(job), Inbox { decisions: decided, steering: steered })
     }
 
@@ -156,13 +153,11 @@ impl Job {
     /// The first reason stands.
     pub(super) fn stop(&self, reason: Failure) {
         let _ = self.stop_reason.set(reason);
-        self.stop.cancel();
     }
 
     /// Resolves, with the reason, once the job has been told to stop.
     pub(super) async fn stopped(&self) -> Failure {
-        self.stop.cancelled().await;
-        self.stop_reason.get().cloned().unwrap_or_else(Failure::server_stopped)
+        self.stop_reason.wait().await.clone()
     }
 
     pub(super) fn check_not_stopped(&self) -> Result<(), Failure> {

@@ -3,40 +3,18 @@
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use super::job::Inbox;
 use super::{Engine, Failure, Job, Kind, Report, Stage, Status};
-use crate::store::{JobRow, Store, StoreError};
+use crate::store::{JobRow, Message, Store, StoreError};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
-
-/// What one server asks of the one that holds a job or a thread.
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(super) enum Message {
-    Cancel,
-    Steer(String),
-    /// Unload the thread, so that another Codex can open it.
-    Release,
-}
-
-impl Message {
-    pub(super) fn encode(&self) -> String {
-        serde_json::json!(self).to_string()
-    }
-
-    pub(super) fn decode(body: &str) -> Option<Self> {
-        serde_json::from_str(body).ok()
-    }
-}
 
 /// Cancels all of an owner's jobs, whichever servers run them.
 pub async fn cancel_jobs_of(store: &Store, owner: &str) -> Result<(), StoreError> {
     let owner = owner.to_owned();
     store
         .run(move |database| {
-            database.running_jobs_of(&owner)?.iter().try_for_each(|id| database.post(id, &Message::Cancel.encode()))
+            database.running_jobs_of(&owner)?.iter().try_for_each(|id| database.post(id, &Message::Cancel))
         })
         .await
 }
@@ -63,7 +41,9 @@ fn show(job: &Job, row: &JobRow) {
     if report.status == Status::Running && row.ended_at.is_some() {
         report.fail(Failure::server_stopped());
     }
-    report.activity.iter().for_each(|activity| job.set_activity(activity));
+    if let Some(activity) = &report.activity {
+        job.set_activity(activity);
+    }
     if report.status == Status::Running { job.update(|shown| *shown = report) } else { job.end(report) }
 }
 
@@ -73,7 +53,7 @@ async fn follow(engine: Arc<Engine>, watched: Weak<Job>, mut inbox: Inbox) {
     while let Some(job) = watched.upgrade().filter(|job| job.stage() != Stage::Ended) {
         let post = |message: Message| {
             let id = job.id.clone();
-            engine.store.run(move |database| database.post(&id, &message.encode()))
+            engine.store.run(move |database| database.post(&id, &message))
         };
         tokio::select! {
             Some(steer) = inbox.steering.recv() => drop(steer.outcome.send(post(Message::Steer(steer.prompt)).await.map_err(Failure::from))),

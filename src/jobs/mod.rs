@@ -1,4 +1,4 @@
-//! One actor a Codex turn: its place in the queue, its deadline, its approvals and its result. Knows nothing about MCP.
+//! One actor a job: its place in the queue, its deadline, its approvals and its result. Knows nothing about MCP.
 //!
 //! A [`JobRequest`] goes to the [`Engine`], which returns a [`Job`] to watch. `run` follows one job from start to end.
 

@@ -7,13 +7,12 @@ use std::time::{Duration, Instant};
 use tokio::sync::watch;
 
 use super::job::View;
-use super::mirror::Message;
 use super::{Engine, Job, RESULT_LIFETIME};
-use crate::store::now;
+use crate::store::{Message, now};
 
 /// How soon another server's wish is seen, and how stale its view of a running job can be.
 const INTERVAL: Duration = Duration::from_millis(250);
-const PRUNE_INTERVAL: Duration = Duration::from_secs(60 * 60);
+const PRUNE_INTERVAL: Duration = Duration::from_hours(1);
 
 /// Sleeps while there is no job and no loaded thread.
 pub(super) async fn for_ever(engine: &Engine) {
@@ -50,11 +49,11 @@ fn store_changed(engine: &Engine, jobs: &[Arc<Job>], stored: &Stored) -> Stored 
 async fn follow_wishes(engine: &Engine, jobs: &[Arc<Job>]) -> Vec<String> {
     let subjects: Vec<_> = jobs.iter().map(|job| job.id.clone()).chain(engine.lanes.keys()).collect();
     let mut wanted = Vec::new();
-    for (subject, body) in engine.store.run(move |database| database.collect(&subjects)).await.unwrap_or_default() {
-        match (Message::decode(&body), jobs.iter().find(|job| job.id == subject).cloned()) {
-            (Some(Message::Release), _) => wanted.push(subject),
-            (Some(Message::Cancel), Some(job)) => job.cancel(),
-            (Some(Message::Steer(prompt)), Some(job)) => drop(tokio::spawn(async move { job.steer(prompt).await })),
+    for (subject, message) in engine.store.run(move |database| database.collect(&subjects)).await.unwrap_or_default() {
+        match (message, jobs.iter().find(|job| job.id == subject).cloned()) {
+            (Message::Release, _) => wanted.push(subject),
+            (Message::Cancel, Some(job)) => job.cancel(),
+            (Message::Steer(prompt), Some(job)) => drop(tokio::spawn(async move { job.steer(prompt).await })),
             _ => {}
         }
     }

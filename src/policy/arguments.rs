@@ -2,7 +2,6 @@
 
 use std::sync::OnceLock;
 
-use memchr::memchr3_iter;
 use regex::Regex;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -128,7 +127,7 @@ impl Search<'_> {
 
     /// JSON that is too large or too deep for us counts as a match: the server may still read it.
     fn finds_decoded(self, json: &str, path: &str, applies: bool) -> bool {
-        let is_small = memchr3_iter(b',', b'[', b'{', json.as_bytes()).nth(MAX_DECODED_VALUES).is_none();
+        let is_small = crate::rpc::json::count_values(json.as_bytes()) <= MAX_DECODED_VALUES;
         match is_small.then(|| serde_json::from_str(json)) {
             Some(Ok(inner)) => Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies),
             _ => serde_json::from_str::<IgnoredAny>(json).is_ok(),

@@ -1,4 +1,4 @@
-//! Finds, starts and ends process trees. All code that depends on the operating system is here.
+//! Finds, starts and ends process trees. Nearly all code that depends on the operating system is here.
 
 mod browser;
 mod find;

@@ -19,7 +19,7 @@ use crate::jobs::limits::Limits;
 use crate::jobs::{Approval, Caller, Decision, Failure, Job, Kind};
 
 /// How long after its approval has lapsed a repeated call can still collect the job's result.
-const LATE_REPEAT: Duration = Duration::from_secs(60 * 60);
+const LATE_REPEAT: Duration = Duration::from_hours(1);
 /// A client need never repeat a call. Past this many the oldest is forgotten, and `wait` still gives its result.
 const MAX_SUSPENDED: usize = 4096;
 

@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 
 pub use jobs::JobRow;
+pub use messages::Message;
 use presence::Presence;
 use rusqlite::{Connection, ErrorCode};
 pub use threads::ThreadRow;

@@ -13,6 +13,7 @@ use tokio_util::bytes::Bytes;
 use super::MAX_FRAME_BYTES;
 use super::http::{Endpoint, Http, HttpError};
 use super::stdio::Stdio;
+use crate::rpc::Id;
 
 /// Of frames that the server has not taken yet: twice what a guard lets its client have open.
 const MAX_UNREAD_BYTES: usize = 4 * MAX_FRAME_BYTES;
@@ -27,9 +28,9 @@ pub enum Event {
     /// A line past [`MAX_FRAME_BYTES`], which was skipped.
     TooLong { head: Bytes },
     /// An HTTP exchange failed, so this request will get no answer. The connection stays usable.
-    Failed { id: Option<String>, error: HttpError },
+    Failed { id: Option<Id>, error: HttpError },
     /// An HTTP server has forgotten the session, and did not run this request. It needs a new `initialize`.
-    Expired { id: String, error: HttpError },
+    Expired { id: Id, error: HttpError },
     /// New secrets are about to go to an HTTP server, which may repeat them.
     Credentials(HeaderMap),
     /// The server's process is gone, with all that it started. Repeats for ever.

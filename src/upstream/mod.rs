@@ -8,7 +8,6 @@ mod oauth;
 mod protocol;
 mod session;
 mod stdio;
-mod values;
 
 pub use connection::{Connection, Event, Exit};
 pub use http::{Credentials, Endpoint, HttpError, Refusal, Refused, install_tls};
@@ -17,3 +16,6 @@ pub use protocol::{
     CAPABILITIES_KEY, CLIENT_KEY, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION, OLD_REVISION, REVISION_KEY,
 };
 pub use session::{Session, SessionError};
+
+/// Of what is parsed into a `Value`: five hundred for each of the most tools that Codex takes.
+const MAX_VALUES: usize = 1 << 20;

@@ -7,11 +7,12 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
-use super::values::{MAX_VALUES, count_values};
+use super::MAX_VALUES;
 use super::{
     CAPABILITIES_KEY, CLIENT_KEY, Connection, Event, Exit, HttpError, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION,
     OLD_REVISION, REVISION_KEY,
 };
+use crate::rpc::json::count_values;
 use crate::rpc::{Envelope, ErrorObject, METHOD_NOT_FOUND};
 
 /// Codex gives up on a server with more.
@@ -41,7 +42,6 @@ pub struct Session<'a> {
     connection: &'a mut Connection,
     /// Lines of output that were no JSON-RPC message.
     pub stray: Vec<Bytes>,
-    capabilities: Value,
     /// Whether requests say who is asking, as they must once `server/discover` has succeeded.
     discovered: bool,
     next_id: u64,
@@ -50,18 +50,8 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    /// Claims the capabilities that Codex does, since a server may choose its tools by them.
     pub fn new(connection: &'a mut Connection) -> Self {
-        let capabilities = json!({"elicitation": {"form": {}, "url": {}}});
-        Self {
-            connection,
-            stray: Vec::new(),
-            capabilities,
-            discovered: false,
-            next_id: 0,
-            answer_bytes: 0,
-            answer_values: 0,
-        }
+        Self { connection, stray: Vec::new(), discovered: false, next_id: 0, answer_bytes: 0, answer_values: 0 }
     }
 
     pub fn connection(&self) -> &Connection {
@@ -78,7 +68,7 @@ impl<'a> Session<'a> {
 
     pub fn begin_initialize(&mut self) -> u64 {
         self.discovered = false;
-        let hello = json!({"protocolVersion": OLD_REVISION, "capabilities": self.capabilities, "clientInfo": client()});
+        let hello = json!({"protocolVersion": OLD_REVISION, "capabilities": capabilities(), "clientInfo": client()});
         self.begin("initialize", hello)
     }
 
@@ -88,13 +78,8 @@ impl<'a> Session<'a> {
 
     /// The new handshake. An old server refuses it or stays silent, and may then be asked to `initialize`.
     pub fn begin_discover(&mut self) -> u64 {
-        self.speak_new_revision();
-        self.begin("server/discover", json!({}))
-    }
-
-    /// Makes later requests new-style ones, which need no handshake.
-    pub fn speak_new_revision(&mut self) {
         self.discovered = true;
+        self.begin("server/discover", json!({}))
     }
 
     /// Every tool, as the server wrote it.
@@ -129,7 +114,7 @@ impl<'a> Session<'a> {
     pub fn begin(&mut self, method: &str, mut params: Value) -> u64 {
         if self.discovered {
             params["_meta"] =
-                json!({REVISION_KEY: NEW_REVISION, CLIENT_KEY: client(), CAPABILITIES_KEY: self.capabilities});
+                json!({REVISION_KEY: NEW_REVISION, CLIENT_KEY: client(), CAPABILITIES_KEY: capabilities()});
         }
         let id = self.next_id;
         self.next_id += 1;
@@ -148,8 +133,8 @@ impl<'a> Session<'a> {
                     // A server that never stops printing must not starve a deadline, or the sessions beside it.
                     tokio::task::yield_now().await;
                 }
-                Event::Failed { id: Some(other), .. } | Event::Expired { id: other, .. } if other.parse() != Ok(id) => {
-                }
+                Event::Failed { id: Some(other), .. } | Event::Expired { id: other, .. }
+                    if other.as_json().parse() != Ok(id) => {}
                 Event::Credentials(_) => {}
                 Event::Failed { error, .. } | Event::Expired { error, .. } => return Err(SessionError::Http(error)),
                 Event::TooLong { .. } => return Err(SessionError::TooLong),
@@ -218,6 +203,11 @@ fn declares_json_rpc(frame: &[u8]) -> bool {
 }
 
 /// Codex's name, since a server may choose its tools by it; the title says who is really asking.
+/// Those that Codex claims, since a server may choose its tools by them.
+fn capabilities() -> Value {
+    json!({"elicitation": {"form": {}, "url": {}}})
+}
+
 fn client() -> Value {
     json!({"name": "codex-mcp-client", "title": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
 }

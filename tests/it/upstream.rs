@@ -131,7 +131,7 @@ async fn only_a_refusal_within_a_session_means_that_it_has_expired() {
     connection.send(r#"{"id":0,"method":"initialize"}"#).unwrap();
     next_text(&mut connection).await;
     call(&connection, 10, json!({}));
-    assert!(matches!(next(&mut connection).await, Event::Expired { id, .. } if id == "10"));
+    assert!(matches!(next(&mut connection).await, Event::Expired { id, .. } if id.as_json() == "10"));
 }
 
 #[tokio::test]

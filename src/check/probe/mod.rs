@@ -24,7 +24,7 @@ use crate::upstream::{Session, SessionError};
 /// A server with a short `startup_timeout_sec` is still heard out this long, to tell slow from mute.
 const LEAST_PATIENCE: Duration = Duration::from_secs(10);
 /// However long a timeout is set, a check ends within minutes. A first download fits.
-const MOST_PATIENCE: Duration = Duration::from_secs(120);
+const MOST_PATIENCE: Duration = Duration::from_mins(2);
 /// Long enough for `docker run` to pass the signal on. Codex itself allows less.
 const EXIT_GRACE: Duration = Duration::from_millis(200);
 

@@ -51,12 +51,18 @@ impl Proposal<'_> {
     pub fn obstacles(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity == Severity::High)
     }
+
+    pub fn refusal(&self) -> Option<String> {
+        self.obstacles()
+            .next()
+            .map(|_| format!("`{}` has a high finding that no `[[accept]]` covers", self.catalog.name))
+    }
 }
 
 /// Writes each lock once and keeps its other entries. Refuses while any proposal has an obstacle.
 pub fn record(proposals: &[&Proposal], redactor: &Redactor) -> anyhow::Result<()> {
-    if let Some(refused) = proposals.iter().find(|proposal| proposal.obstacles().next().is_some()) {
-        anyhow::bail!("`{}` has a high finding that no `[[accept]]` covers", refused.catalog.name);
+    if let Some(why) = proposals.iter().find_map(|proposal| proposal.refusal()) {
+        anyhow::bail!(why);
     }
     for file in proposals.iter().map(|proposal| &proposal.lock_file).collect::<BTreeSet<_>>() {
         let own = proposals.iter().filter(|proposal| proposal.lock_file == *file);

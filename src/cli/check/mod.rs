@@ -1,17 +1,12 @@
 //! `codex-link check`.
 
-pub(super) mod findings;
-pub(super) mod progress;
 mod table;
 
-use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-
 use super::servers::load_config;
-use super::until_stopped;
+use super::{findings, print, progress, stoppable, until_stopped};
 use crate::catalog::Catalog;
 use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
@@ -61,21 +56,6 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             stoppable(move || check_catalogs(&arguments, &pricing)).await
         }
     })
-}
-
-/// Runs `work` on another thread, so that Ctrl-C is heard while it computes, or waits for a file or a reader.
-pub(super) async fn stoppable(
-    work: impl FnOnce() -> anyhow::Result<ExitCode> + Send + 'static,
-) -> anyhow::Result<ExitCode> {
-    tokio::task::spawn_blocking(work).await?
-}
-
-/// A reader that has seen enough changes no verdict.
-pub(super) fn print(text: &str) -> anyhow::Result<()> {
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-        written => written.context("cannot print the report"),
-    }
 }
 
 /// Whatever it starts is gone when it returns.

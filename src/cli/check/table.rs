@@ -2,9 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 
-use super::findings::one_line;
 use crate::check::finding::Severity;
 use crate::check::report::{Report, ServerReport, Status};
+use crate::cli::findings::one_line;
 
 const BAR_CELLS: usize = 12;
 /// A longer name pushes its own row out of line, not the whole table.

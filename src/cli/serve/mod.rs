@@ -2,7 +2,7 @@
 
 mod codex_flags;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -10,9 +10,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use codex_flags::ConfigFlags;
 pub use codex_flags::LeadingFlags;
 
+use super::paths::{existing_directory, expanded};
 use crate::disk::{StateFolder, home_folder, resolved};
-use crate::jobs::limits::{Limits, PARENT_VARIABLE, Places, Sandbox, ServerChoice};
-use crate::serve::http::tokens::TOKEN_VARIABLE;
+use crate::jobs::limits::{Limits, PARENT_VARIABLE, Places, Sandbox, ServerChoice, TOKEN_VARIABLE};
 use crate::serve::tools::ToolSet;
 use crate::serve::{Server, http, stdio};
 use crate::store::Store;
@@ -200,16 +200,6 @@ fn limits(args: &Arguments, leading: LeadingFlags) -> Result<Limits> {
 /// Client configs often set a variable to nothing.
 fn given(value: &Option<String>) -> Option<String> {
     value.as_deref().map(str::trim).filter(|value| !value.is_empty()).map(str::to_owned)
-}
-
-/// No shell stands between a client's config and us, so nothing else would expand `~`.
-fn expanded(path: impl AsRef<Path>) -> PathBuf {
-    let below_home = path.as_ref().strip_prefix("~").ok().and_then(|below| Some(home_folder().ok()?.join(below)));
-    below_home.unwrap_or_else(|| path.as_ref().to_owned())
-}
-
-pub fn existing_directory(text: &str) -> Result<PathBuf, &'static str> {
-    dunce::canonicalize(expanded(text)).ok().filter(|path| path.is_dir()).ok_or("there is no such directory")
 }
 
 fn seconds(text: &str) -> Result<Duration, &'static str> {

@@ -46,7 +46,7 @@ pub const SHARED_KEYS: &[&str] = &[
 const STARTUP_TIMEOUT: Duration = Duration::from_secs(30);
 const SCHEMA_BYTES: usize = 5000;
 /// Keeps the sum of a moment and a timeout from overflowing.
-const LONGEST_TIMEOUT: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Debug)]
 pub struct Server {

@@ -8,12 +8,13 @@ use super::calls::Call;
 use super::{Kind, Relay, Request, Rules};
 use crate::audit::Status;
 use crate::catalog::Fingerprint;
-use crate::guard::message::{self, Id, Message, bounded_value};
+use crate::guard::message::{self, Message, bounded_value};
 use crate::guard::{approval, arguments};
+use crate::rpc::Id;
 use crate::rpc::json::Object;
 
 /// Nobody is there, and a yes that came later would be for a call that its caller has forgotten.
-pub(super) const ANSWER_LIMIT: Duration = Duration::from_secs(600);
+pub(super) const ANSWER_LIMIT: Duration = Duration::from_mins(10);
 /// A client need never repeat a call, so the oldest make way.
 const MAX_SUSPENDED: usize = 256;
 /// The name of our question among a result's `inputRequests`.

@@ -3,7 +3,8 @@
 use tokio_util::bytes::Bytes;
 
 use super::{Kind, MAX_OPEN_REQUESTS, Relay, Request};
-use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Id, Message};
+use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Message};
+use crate::rpc::Id;
 use crate::rpc::json::Object;
 use crate::rpc::{Frame, METHOD_NOT_FOUND};
 use crate::upstream::{MAX_FRAME_BYTES, REVISION_KEY};
@@ -113,7 +114,9 @@ impl Relay {
         } else {
             self.withdraw_approval(id)
         };
-        request.into_iter().for_each(|request| self.abandon(request, "the client cancelled it"));
+        if let Some(request) = request {
+            self.abandon(request, "the client cancelled it");
+        }
     }
 
     fn client_response(&mut self, id: &Id, message: &Message, frame: Bytes) {

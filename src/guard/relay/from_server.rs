@@ -35,7 +35,9 @@ impl Relay {
             (None, Some(id)) if self.link.awaits(id) => self.own_answer(&message),
             // An answer that nobody waits for is dropped: no rule could be chosen for it.
             (None, Some(id)) => {
-                self.sent.remove(id).into_iter().for_each(|request| self.answer(request, &message, &frame))
+                if let Some(request) = self.sent.remove(id) {
+                    self.answer(request, &message, &frame);
+                }
             }
             (None, None) if message.members.get("error").is_some() => self.pass_masked(&message, &frame),
             (None, None) => self.unreadable_from_server(&frame),

@@ -1,7 +1,8 @@
 //! Frames that cannot be passed on: too long, too deep, or no message. Whoever waits for one is told at once.
 
 use super::{Failure, Kind, Relay, Request};
-use crate::guard::message::{INVALID_REQUEST, Id, MAX_DEPTH, PARSE_ERROR, nests_too_deeply};
+use crate::guard::message::{INVALID_REQUEST, MAX_DEPTH, PARSE_ERROR, nests_too_deeply};
+use crate::rpc::Id;
 use crate::text::{excerpt, head};
 use crate::upstream::MAX_FRAME_BYTES;
 

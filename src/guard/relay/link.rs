@@ -7,14 +7,15 @@ use tokio_util::bytes::Bytes;
 
 use super::{Effect, Failure, Kind, Relay, Request};
 use crate::catalog::Catalog;
-use crate::guard::message::{self, Id, Message, bounded_value};
+use crate::guard::message::{self, Message, bounded_value};
 use crate::guard::outcome::classify;
+use crate::rpc::Id;
 use crate::rpc::json::Object;
 use crate::text::{excerpt, head};
 use crate::upstream::{CAPABILITIES_KEY, CLIENT_KEY, REVISION_KEY};
 
 /// For our handshake and the comparison with the lock, together. Leaves time for a first `npx` download.
-const START_LIMIT: Duration = Duration::from_secs(120);
+const START_LIMIT: Duration = Duration::from_mins(2);
 /// The pause after the second failure in a row. It doubles with each further one; after the first there is none.
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);

@@ -27,13 +27,14 @@ use self::comparing::Comparison;
 use self::link::Link;
 use self::questions::Question;
 use super::budget::Shelf;
-use super::message::{self, INTERNAL_ERROR, Id, Message};
+use super::message::{self, INTERNAL_ERROR, Message};
 use super::pins::Pins;
 use super::secrets::Secrets;
 use crate::audit::{ErrorType, Record, Status};
 use crate::codex::config::GivenSecrets;
 use crate::policy::Policy;
 use crate::rpc::Frame;
+use crate::rpc::Id;
 
 /// In each direction. Far above what an agent runs side by side.
 const MAX_OPEN_REQUESTS: usize = 4096;

@@ -6,7 +6,8 @@ use tokio_util::bytes::Bytes;
 
 use super::asking::ANSWER_LIMIT;
 use super::{MAX_OPEN_REQUESTS, Relay};
-use crate::guard::message::{self, INTERNAL_ERROR, Id, Message};
+use crate::guard::message::{self, INTERNAL_ERROR, Message};
+use crate::rpc::Id;
 
 /// They are kept until the client answers, and no server has a use for long ones.
 const MAX_ID_BYTES: usize = 1024;
@@ -49,7 +50,9 @@ impl Relay {
     /// Returns the server's id for it.
     pub(super) fn close_question(&mut self, id: &Id) -> Option<Id> {
         let question = self.questions.remove(id)?;
-        question.with_a_person.into_iter().for_each(|since| self.give_time_back(since));
+        if let Some(since) = question.with_a_person {
+            self.give_time_back(since);
+        }
         Some(question.server_id)
     }
 

@@ -8,6 +8,8 @@ use crate::text::is_secret_name;
 
 /// Marks everything below one Codex of ours: to end what it leaves behind, and to keep it from serving itself again.
 pub const PARENT_VARIABLE: &str = "CODEX_LINK_PARENT";
+/// The bearer token of `serve --http`, which Codex never gets.
+pub const TOKEN_VARIABLE: &str = "CODEX_LINK_TOKEN";
 /// Overrides the stored login.
 pub(in crate::jobs) const API_KEY: &str = "CODEX_API_KEY";
 /// Serves only where there is no login.
@@ -54,7 +56,7 @@ pub(in crate::jobs) fn variables_named_by(config: &Value, is_on: impl Fn(&str) -
         let all = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
         names.extend(all.filter(|name| name.starts_with("AWS_")));
     }
-    names.retain(|name| !is_basic_variable(name) && name != "CODEX_LINK_TOKEN");
+    names.retain(|name| !is_basic_variable(name) && name != TOKEN_VARIABLE);
     names
 }
 

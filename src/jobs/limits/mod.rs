@@ -12,8 +12,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use directories::Places;
-pub use environment::PARENT_VARIABLE;
 pub(super) use environment::{API_KEY, FALLBACK_API_KEY, is_basic_variable, variables_named_by};
+pub use environment::{PARENT_VARIABLE, TOKEN_VARIABLE};
 pub use overrides::screen_overrides;
 use serde::{Deserialize, Serialize};
 pub use servers::ServerChoice;

@@ -47,7 +47,9 @@ pub(in crate::jobs) async fn load(
     // A review has no turn settings of its own.
     let review_model = model.as_deref().filter(|_| matches!(request.task, Task::Review(_)));
     for (key, value) in [("model_reasoning_effort", effort.as_deref()), ("review_model", review_model)] {
-        value.into_iter().for_each(|value| merge(&mut setup.options.config, dotted(key, value.into())));
+        if let Some(value) = value {
+            merge(&mut setup.options.config, dotted(key, value.into()));
+        }
     }
     let (loaded, events) = open(engine, job, connection.instance, &plan.origin, shape, setup).await?;
     let lane = match lane {

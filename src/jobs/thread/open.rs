@@ -8,8 +8,8 @@ use super::{Loaded, Origin, Setup, Shape};
 use crate::codex::wire::{ForkThread, OpenedThread, ResumeThread, StartThread, ThreadOptions, UnarchiveThread};
 use crate::codex::{AppServer, Subscription};
 use crate::jobs::host::Instance;
-use crate::jobs::mirror::Message;
 use crate::jobs::{Engine, Failure, Job, Kind};
+use crate::store::Message;
 
 /// Another server of ours lets go of an idle thread within a second or two. Any other holder will not.
 const HOLDER_WAIT: Duration = Duration::from_secs(6);
@@ -86,7 +86,7 @@ async fn resume(
         if error.says("active writer") {
             let (thread_id, this_job) = (id.clone(), job.id.clone());
             let busy = engine.store.run(move |database| {
-                database.post(&thread_id, &Message::Release.encode())?;
+                database.post(&thread_id, &Message::Release)?;
                 database.job_running_in(&thread_id, &this_job)
             });
             if busy.await?.is_some() {

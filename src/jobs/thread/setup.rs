@@ -90,7 +90,9 @@ impl Setup {
         // A goal starts turns by itself, with nobody watching them.
         set("features.goals", false.into());
         let own_temp = own_temp(&shape.caller, limits)?;
-        own_temp.iter().for_each(|folder| set("shell_environment_policy.set.TMPDIR", json!(folder)));
+        if let Some(folder) = &own_temp {
+            set("shell_environment_policy.set.TMPDIR", json!(folder));
+        }
         if shape.live_search {
             set("web_search", "live".into());
         }

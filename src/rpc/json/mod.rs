@@ -125,6 +125,11 @@ pub fn unambiguous(json: &str) -> Option<Value> {
     serde_json::from_str(json).ok().filter(|value| keys(value) == written)
 }
 
+/// An estimate by punctuation, which bounds what is parsed: a `Value` can take forty times the memory of its text.
+pub fn count_values(json: &[u8]) -> usize {
+    memchr::memchr3_iter(b',', b'[', b'{', json).count()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

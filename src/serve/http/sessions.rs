@@ -10,7 +10,7 @@ use rmcp::transport::streamable_http_server::session::{SessionId, SessionManager
 
 /// Each takes some 60 KB. A client whose session was closed gets 404 and opens another.
 const MAX_SESSIONS: usize = 1024;
-const IDLE_LIMIT: Duration = Duration::from_secs(60 * 60);
+const IDLE_LIMIT: Duration = Duration::from_hours(1);
 
 pub(super) struct Sessions {
     pub manager: Arc<LocalSessionManager>,

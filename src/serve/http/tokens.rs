@@ -8,8 +8,7 @@ use subtle::ConstantTimeEq;
 
 use crate::store::{Store, StoreError, TokenRow, now};
 
-pub const TOKEN_VARIABLE: &str = "CODEX_LINK_TOKEN";
-/// The name under which the token in [`TOKEN_VARIABLE`] owns its threads.
+/// The name under which the token in the environment owns its threads.
 pub const FIXED_NAME: &str = "env";
 /// A name becomes part of a folder's.
 const MAX_NAME_CHARS: usize = 64;

@@ -7,8 +7,8 @@ use reqwest::header::CONTENT_TYPE;
 use tokio_util::bytes::Bytes;
 
 use super::error::causes;
-use super::outgoing::spelling;
 use super::{HttpError, Refusal};
+use crate::rpc::Id;
 use crate::rpc::json::{self, Object};
 use crate::upstream::MAX_FRAME_BYTES;
 
@@ -17,7 +17,7 @@ const REFUSAL_BYTES: usize = 64 * 1024;
 /// An error's body is only evidence, and not worth a long wait.
 const REFUSAL_WAIT: Duration = Duration::from_secs(2);
 
-pub(super) async fn read_json_answer(mut response: Response, id: &str) -> Result<Bytes, HttpError> {
+pub(super) async fn read_json_answer(mut response: Response, id: &Id) -> Result<Bytes, HttpError> {
     if !has_type(&response, "application/json") {
         return Err(refusal(response).await);
     }
@@ -37,10 +37,10 @@ pub(super) fn has_type(response: &Response, media_type: &str) -> bool {
     declared.is_some_and(|declared| declared.to_ascii_lowercase().starts_with(media_type))
 }
 
-pub(super) fn answers(frame: &[u8], id: &str) -> bool {
+pub(super) fn answers(frame: &[u8], id: &Id) -> bool {
     let message = str::from_utf8(frame).ok().filter(|text| json::is_valid(text)).and_then(Object::parse);
     message.is_some_and(|message| {
-        message.get("method").is_none() && message.get("id").map(spelling).as_deref() == Some(id)
+        message.get("method").is_none() && message.get("id").and_then(Id::parse).as_ref() == Some(id)
     })
 }
 

@@ -14,6 +14,7 @@ use super::client::client_for;
 use super::outgoing::{Mirrors, Outgoing};
 use super::stream::{EVENT_STREAM, MAX_ENDINGS_AWAITED};
 use super::{Endpoint, HttpError, Refusal, Refused};
+use crate::rpc::Id;
 use crate::upstream::Event;
 
 const SESSION_HEADER: &str = "mcp-session-id";
@@ -95,7 +96,7 @@ impl Link {
     async fn read_answer(
         &self,
         request: &Outgoing,
-        id: &str,
+        id: &Id,
         mut session: HeaderMap,
         response: Response,
     ) -> Result<Bytes, HttpError> {

@@ -26,6 +26,7 @@ pub use self::error::{HttpError, Refusal};
 use self::exchange::Link;
 use self::outgoing::Outgoing;
 use super::Event;
+use crate::rpc::Id;
 
 /// Events that may wait to be read before the server is made to wait too. Each may be as large as a message can be.
 const EVENT_BACKLOG: usize = 4;
@@ -93,7 +94,7 @@ impl Http {
 /// Frames go out side by side, each in the session that it was queued in. Only the handshake holds the others back.
 async fn pump(link: Arc<Link>, mut outbox: mpsc::UnboundedReceiver<Bytes>) {
     let [request_places, notice_places] = [MAX_REQUESTS_AT_ONCE, MAX_NOTICES_AT_ONCE].map(Semaphore::new).map(Arc::new);
-    let (mut requests, mut notices) = (HashMap::<String, AbortOnDropHandle<()>>::new(), JoinSet::new());
+    let (mut requests, mut notices) = (HashMap::<Id, AbortOnDropHandle<()>>::new(), JoinSet::new());
     let mut _listener = None;
     while let Some(frame) = outbox.recv().await {
         requests.retain(|_, task| !task.is_finished());

@@ -11,9 +11,9 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::Value;
 use tokio_util::bytes::Bytes;
 
-use crate::rpc::json::{self, Object};
-use crate::upstream::REVISION_KEY;
-use crate::upstream::values::{MAX_VALUES, count_values};
+use crate::rpc::Id;
+use crate::rpc::json::{self, Object, count_values};
+use crate::upstream::{MAX_VALUES, REVISION_KEY};
 
 const MIRROR_KEY: &str = "x-mcp-header";
 
@@ -21,9 +21,9 @@ pub(super) struct Outgoing {
     pub frame: Bytes,
     /// Empty for a response.
     pub method: String,
-    pub request_id: Option<String>,
+    pub request_id: Option<Id>,
     /// The request that a `notifications/cancelled` names.
-    pub cancels: Option<String>,
+    pub cancels: Option<Id>,
     /// Only a new-style request names its own revision.
     pub revision: Option<HeaderValue>,
     /// The tool, prompt, resource or task that such a request is about.
@@ -35,7 +35,7 @@ impl Outgoing {
     pub(super) fn read(frame: Bytes) -> Self {
         let message = members(str::from_utf8(&frame).ok());
         let (method, params) = (message.text("method"), members(message.get("params")));
-        let request_id = message.get("id").filter(|_| method.is_some()).map(spelling);
+        let request_id = message.get("id").filter(|_| method.is_some()).and_then(Id::parse);
         let method = method.unwrap_or_default().into_owned();
         let subject = match method.split_once('/') {
             Some(("tools" | "prompts", _)) => params.text("name"),
@@ -43,15 +43,10 @@ impl Outgoing {
             Some(("tasks", _)) => params.text("taskId"),
             _ => None,
         };
-        let cancels = params.get("requestId").filter(|_| method == "notifications/cancelled").map(spelling);
+        let cancels = params.get("requestId").filter(|_| method == "notifications/cancelled").and_then(Id::parse);
         let revision = members(params.get("_meta")).text(REVISION_KEY).and_then(|text| text.parse().ok());
         Self { subject: subject.map(Cow::into_owned), frame, method, request_id, cancels, revision }
     }
-}
-
-/// An id as JSON in one fixed spelling, since the answer may escape a string in another way.
-pub(super) fn spelling(id: &str) -> String {
-    if id.starts_with('"') { json::encode(&json::decode(id)) } else { id.to_owned() }
 }
 
 /// None, of anything but an object.
@@ -142,6 +137,6 @@ mod tests {
     #[test]
     fn a_request_is_known_for_one_whatever_its_arguments_hold() {
         let frame = r#"{"id":"\u0061","method":"tools/call","params":{"arguments":{"half":"\ud800","huge":1e999}}}"#;
-        assert_eq!(Outgoing::read(frame.into()).request_id.unwrap(), r#""a""#);
+        assert_eq!(Outgoing::read(frame.into()).request_id.unwrap().as_json(), r#""a""#);
     }
 }

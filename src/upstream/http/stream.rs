@@ -15,6 +15,7 @@ use tokio_util::bytes::Bytes;
 use super::HttpError;
 use super::body::{answers, has_type, one_line, refusal};
 use super::exchange::Link;
+use crate::rpc::Id;
 use crate::upstream::{Event, MAX_FRAME_BYTES};
 
 pub(super) const EVENT_STREAM: &str = "text/event-stream";
@@ -47,7 +48,7 @@ impl Link {
     pub(super) async fn read_streamed_answer(
         &self,
         response: Response,
-        id: &str,
+        id: &Id,
         session: Option<&HeaderMap>,
     ) -> Result<Bytes, HttpError> {
         let (mut events, mut bookmark) = (Events::of(response), Bookmark::default());

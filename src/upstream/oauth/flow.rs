@@ -15,7 +15,7 @@ use super::Login;
 use super::stored::{self, Stored};
 
 /// Time to find a password and a second factor.
-const LOGIN_LIMIT: Duration = Duration::from_secs(600);
+const LOGIN_LIMIT: Duration = Duration::from_mins(10);
 const CALLBACK_PATH: &str = "/callback";
 
 /// With no `id`, a client is registered on the spot.

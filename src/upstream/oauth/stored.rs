@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Url;
 
-use crate::disk::write_atomically;
-use crate::process::{create_private_dir, private_file};
+use crate::disk::{take_turn, write_atomically};
+use crate::process::create_private_dir;
 
 const FORMAT_VERSION: u32 = 1;
 /// A token is replaced this long before it ends, or halfway through a shorter life.
@@ -33,8 +33,8 @@ pub(super) fn file_name(name: &str, url: &Url) -> String {
 /// Held until the file is dropped, or the process dies.
 pub(super) async fn lock(path: &Path) -> anyhow::Result<File> {
     path.parent().map(create_private_dir).transpose()?;
-    let file = private_file().append(true).create(true).open(path.with_extension("lock"))?;
-    Ok(tokio::task::spawn_blocking(|| file.lock().map(|()| file)).await??)
+    let lock = path.with_extension("lock");
+    Ok(tokio::task::spawn_blocking(move || take_turn(&lock)).await??)
 }
 
 impl Stored {

@@ -97,7 +97,9 @@ impl Worktree {
         let _turn = self.take_turn()?;
         let (origin, had_ignored_files) = (self.record.read()?, self.has_files_aside());
         // An `apply` that was killed leaves its stage in the real tree.
-        origin.iter().for_each(|origin| Scratch::sweep(&origin.root));
+        if let Some(origin) = &origin {
+            Scratch::sweep(&origin.root);
+        }
         remove_tree(&self.aside())?;
         self.record.remove()?;
         Ok(origin.is_some() || had_ignored_files)
