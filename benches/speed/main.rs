@@ -34,6 +34,7 @@ const SECTIONS: &[(&str, fn())] = &[
 ];
 
 fn main() {
+    measure::drop_cached_binary();
     let wanted: Vec<String> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
     for (name, run) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|word| word == name)) {
         println!("\n# {name}");

@@ -1,11 +1,20 @@
 //! Interleaved timing, so that a busy moment costs every contender alike.
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
 
 /// A name, and one run that returns the time that counts.
 pub type Contender<'a> = (&'a str, &'a mut dyn FnMut() -> Duration);
+
+/// Linux maps a file that was just written in larger pieces, which adds over a megabyte to what counts as resident.
+pub fn drop_cached_binary() {
+    std::fs::File::open(BINARY).and_then(|file| file.sync_all()).expect("the binary can be synced");
+    let dropped =
+        Command::new("dd").arg(format!("if={BINARY}")).args(["iflag=nocache", "count=0", "status=none"]).status();
+    assert!(dropped.expect("dd runs").success());
+}
 
 pub fn time<T>(work: impl FnOnce() -> T) -> Duration {
     let start = Instant::now();

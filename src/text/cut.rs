@@ -2,7 +2,10 @@
 
 /// The first `max_chars` characters.
 pub fn head(text: &str, max_chars: usize) -> &str {
-    text.char_indices().nth(max_chars).map_or(text, |(end, _)| &text[..end])
+    // `Chars` skips whole blocks at a time, and `CharIndices` does not.
+    let mut rest = text.chars();
+    let first_cut = rest.nth(max_chars).map_or(0, char::len_utf8);
+    &text[..text.len() - rest.as_str().len() - first_cut]
 }
 
 /// The last `max_chars` characters.

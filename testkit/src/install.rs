@@ -66,7 +66,7 @@ pub fn built(kind: &str, name: &str) -> PathBuf {
     for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.contains("MANIFEST")) {
         cargo.env_remove(name);
     }
-    run(&mut cargo);
+    run(cargo.env_remove("OUT_DIR"));
     profile.join(if kind == "--example" { "examples" } else { "" }).join(executable(name))
 }
 

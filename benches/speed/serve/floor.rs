@@ -1,5 +1,7 @@
 //! The least that any client of `codex app-server` must do.
 
+use std::process::Stdio;
+
 use serde_json::{Value, json};
 use testkit::{Client, World};
 
@@ -11,7 +13,8 @@ pub struct Floor {
 impl Floor {
     /// `denying` hides the same entries of Codex's home as `serve` does, and its state folder.
     pub fn start(world: &World, denying: bool) -> Self {
-        let mut client = Client::spawn(world.command(&testkit::codex().program).arg("app-server"));
+        let mut client =
+            Client::spawn(world.command(&testkit::codex().program).arg("app-server").stderr(Stdio::null()));
         client.request(
             "initialize",
             json!({"clientInfo": {"name": "floor", "version": "1"}, "capabilities": {"experimentalApi": true}}),

@@ -70,7 +70,10 @@ fn row(view: &ServerView, diagnostics: bool, quote: impl Fn(&str) -> String) -> 
     let has_failed = error.is_some() || status.is_some_and(|status| status.runtime_status.as_deref() == Some("failed"));
     let has_answered = status.is_some_and(|status| status.server_info.is_some() || !status.tools.is_empty());
     let (state, startup_status, note) = match &view.status {
-        _ if has_failed && diagnostics => ("failed", Some("failed"), None),
+        // Codex 0.153 gives the cause only in an event, which can come before the thread's id or after the list.
+        _ if has_failed && diagnostics => {
+            ("failed", Some("failed"), error.is_none().then(|| "`codex-link check` shows why".to_owned()))
+        }
         _ if has_failed => ("unknown", Some("failed"), Some("it did not start; `diagnostics` shows why".to_owned())),
         Ok(_) if has_answered => ("initialized", Some("ready"), None),
         Ok(_) => ("unknown", None, None),

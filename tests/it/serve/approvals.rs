@@ -1,7 +1,7 @@
 //! Only the client's user approves, and nothing hangs.
 
 use serde_json::{Value, json};
-use testkit::{Client, NEW_REVISION, OLD_REVISION, Reply, Step, World, scripted_entry};
+use testkit::{Client, NEW_REVISION, OLD_REVISION, Reply, Step, World, capped, scripted_entry};
 
 use super::{CODE_MODE_MODEL, PATCHING_MODEL, command, patch, serve, with_servers};
 
@@ -130,6 +130,23 @@ fn a_request_state_works_once_and_only_for_its_call() {
     assert_eq!(repeat("write", &asked["requestState"]).ok().text(), "done");
     repeat("write", &asked["requestState"]).fails_with("nothing was approved");
     assert_eq!(world.model.requests().len(), 2);
+}
+
+#[test]
+fn the_oldest_call_that_is_never_repeated_is_recorded_and_makes_way_for_the_4097th() {
+    let world = World::new();
+    world.model.on("write", [write_with_approval(&world)]);
+    let mut client = Client::connect_as(&mut capped(&command(&world, &[])), NEW_REVISION, json!({"elicitation": {}}));
+    let job = client.call("codex", json!({"prompt": "write", "background": true})).ok();
+    let wait = json!({"jobId": job["jobId"]});
+    let states: Vec<_> = (0..4097).map(|_| client.call("wait", wait.clone()).0["requestState"].clone()).collect();
+
+    let log = world.command(super::BINARY).args(["log", "--json", "--tool", "wait"]).output().unwrap().stdout;
+    assert_eq!(serde_json::from_slice::<Value>(&log).unwrap()["input"], wait);
+    let mut repeat =
+        |state| Reply(client.request("tools/call", json!({"name": "wait", "arguments": wait, "requestState": state})));
+    repeat(&states[0]).fails_with("nothing was approved");
+    assert_eq!(repeat(&states[1]).ok()["status"], "completed");
 }
 
 #[test]

@@ -1,13 +1,9 @@
 //! `files` and `schema` at and past their limits, under a cap on memory and time.
 
 use serde_json::{Value, json};
-use testkit::{Client, Step, World, capped};
+use testkit::{Step, World};
 
-use super::command;
-
-fn serve_capped(world: &World) -> Client {
-    Client::connect(&mut capped(&command(world, &[])))
-}
+use super::serve_capped;
 
 /// Definitions that each refer to the one before, in the way that `link` says.
 fn chain(length: usize, link: impl Fn(Value) -> Value) -> Value {
@@ -42,7 +38,7 @@ fn files_go_along_up_to_their_limits_and_no_further() {
     files.extend(skipped.map(|(file, _)| file));
     files.resize(20, "missing");
 
-    let mut client = serve_capped(&world);
+    let mut client = serve_capped(&world, &[]);
     let said = client.call("codex", json!({"prompt": "look", "files": files})).ok().all_text();
     assert!(skipped.iter().all(|(file, reason)| said.contains(&format!("{file} ({reason}"))), "{said}");
     assert!(!said.contains("skipped: full."), "{said}");
@@ -52,7 +48,7 @@ fn files_go_along_up_to_their_limits_and_no_further() {
 #[test]
 fn a_schema_past_a_limit_is_refused_at_once() {
     let world = World::new();
-    let mut client = serve_capped(&world);
+    let mut client = serve_capped(&world, &[]);
     let patterns: Vec<_> = (0..1000).map(|number| json!({"pattern": format!(r"\p{{L}}{{100}}{number}")})).collect();
     for (schema, words) in [
         (json!({"description": "x".repeat(100_000)}), "over 100000 bytes"),
@@ -66,7 +62,7 @@ fn a_schema_past_a_limit_is_refused_at_once() {
 #[test]
 fn no_schema_within_the_limits_hangs_or_ends_the_server() {
     let world = World::new();
-    let mut client = serve_capped(&world);
+    let mut client = serve_capped(&world, &[]);
     let nested = format!("{}1{}", "[".repeat(100), "]".repeat(100));
     let twice = |keyword: &'static str| move |reference: Value| json!({keyword: [reference, reference]});
     let mut unevaluated = chain(40, twice("allOf"));

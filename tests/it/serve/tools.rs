@@ -277,7 +277,12 @@ fn a_hung_mcp_server_costs_only_its_own_row() {
         ["typo", "failed", "configured", 0],
     ]);
     assert_eq!(Value::from_iter(rows), expected);
-    assert!(status.text().contains("No such file") && status.0["_meta"]["incomplete"] == true, "{}", status.text());
+    let points_to_check = !testkit::codex().is_pinned() && status.text().contains("`codex-link check` shows why");
+    assert!(
+        (status.text().contains("No such file") || points_to_check) && status.0["_meta"]["incomplete"] == true,
+        "{}",
+        status.text()
+    );
     let server = client.process();
     testkit::wait_until("the servers to end", || {
         testkit::descendants(server.id).iter().all(|process| !process.command.contains("scripted-server"))
