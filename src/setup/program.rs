@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 
@@ -10,6 +10,11 @@ pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 pub fn our_path(on_path: Option<&Path>) -> anyhow::Result<String> {
     let running = dunce::canonicalize(std::env::current_exe()?)?;
     let path = on_path.filter(|path| dunce::canonicalize(path).is_ok_and(|path| path == running)).unwrap_or(&running);
+    ensure!(
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PROGRAM)),
+        "an entry is known as ours by its program's name, so rename {} to `{PROGRAM}`",
+        path.display()
+    );
     path_text(path)
 }
 

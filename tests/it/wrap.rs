@@ -143,6 +143,18 @@ fn unwrap_keeps_the_receipt_of_an_entry_with_a_typo_and_finds_a_guard_below_a_pr
 }
 
 #[test]
+fn a_renamed_program_writes_no_entry_that_it_could_not_take_out() {
+    let world = with_config(&format!("[mcp_servers.a]\n{}", scripted_entry(&tracker())));
+    let before = world.read(CONFIG);
+    assert!(world.command("cp").arg(BINARY).arg(world.path("renamed")).status().unwrap().success());
+    for arguments in [["wrap", "a"], ["install", "cursor"]] {
+        let output = world.command(world.path("renamed")).args(arguments).output().unwrap();
+        assert!(!output.status.success() && String::from_utf8_lossy(&output.stderr).contains("so rename"));
+    }
+    assert!(world.read(CONFIG) == before && !world.path("home/.cursor").exists());
+}
+
+#[test]
 fn unwrap_is_exact_after_codex_has_added_a_project_below_the_entry() {
     let world = World::new();
     let before = format!("{}\n[mcp_servers.a]\n{}", world.read(CONFIG), scripted_entry(&json!({})));

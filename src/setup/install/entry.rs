@@ -62,7 +62,7 @@ impl Entry {
             let (name, rest) = (program_name(word), &self.args[at..]);
             let serves = split_at_serve(rest).is_some();
             match name.as_str() {
-                PROGRAM if serves && rest[0] != "guard" => Some((Runs::Us, rest)),
+                _ if name.starts_with(PROGRAM) && serves && rest[0] != "guard" => Some((Runs::Us, rest)),
                 "codex" if serves => Some((Runs::CodexMcpServer, rest)),
                 _ => word.split(['/', '\\', '@']).any(is_bridge).then_some((Runs::Bridge, &[][..])),
             }
@@ -94,6 +94,7 @@ mod tests {
     fn entries_are_recognised_however_they_are_launched() {
         for (line, runs, carried) in [
             ("/opt/bin/codex-link serve --network", Runs::Us, "|--network"),
+            ("codex-link-linux-x64 serve", Runs::Us, "|"),
             ("codex -m o3 mcp-server -c a=1", Runs::CodexMcpServer, "-m o3|-c a=1"),
             ("npx -y @openai/codex@0.153.4 mcp-server", Runs::CodexMcpServer, "|"),
             (r"cmd /c C:\npm\Codex.CMD mcp-server", Runs::CodexMcpServer, "|"),
