@@ -10,6 +10,7 @@ pub mod codex;
 pub mod disk;
 mod guard;
 pub mod jobs;
+mod parallel;
 pub mod policy;
 mod process;
 pub mod rpc;

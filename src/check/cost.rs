@@ -3,8 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::parallel::in_parallel;
 use super::view::{Exposure, ToolView, View};
+use crate::parallel::in_parallel;
 use crate::text::{count_tokens, head};
 
 /// Codex's three tools for reading resources, sent once if there is any server and the model runs no code.

@@ -2,7 +2,6 @@
 
 mod cost;
 pub mod finding;
-mod parallel;
 pub(crate) mod probe;
 pub mod report;
 pub(crate) mod review;

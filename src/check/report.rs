@@ -14,6 +14,7 @@ use super::survey::{Examined, Survey};
 use super::view::{Exposure, View};
 use crate::catalog::{Catalog, LOCK_FILE};
 use crate::codex::config::{ModelTraits, Settings, Standing};
+use crate::parallel::in_parallel;
 use crate::text::Redactor;
 
 #[derive(Serialize)]
@@ -118,8 +119,8 @@ impl Report {
             })
             .collect();
         // Each is viewed alone: two files of one server are no clash of names.
-        let views: Vec<_> =
-            catalogs.iter().flat_map(|(_, catalog)| View::of_all(&[(catalog, &settings)], &pricing.model)).collect();
+        let views = in_parallel(catalogs, |(_, catalog)| View::of_all(&[(catalog, &settings)], &pricing.model));
+        let views: Vec<_> = views.into_iter().flatten().collect();
         let servers =
             catalogs.iter().map(|(file, catalog)| ServerReport::new(&catalog.name, "catalog", file, Status::Ok));
         let mut findings = review(&subjects, redactor)?;

@@ -7,7 +7,6 @@ mod apply;
 mod changes;
 mod files;
 mod git;
-mod parallel;
 mod repository;
 mod shadow;
 mod tracker;

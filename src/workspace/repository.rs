@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use super::git::Git;
-use super::parallel::both;
 use super::shadow::Shadow;
+use crate::parallel::both;
 use crate::process::path_from_bytes;
 
 /// The user's settings that decide what counts as a change. None of them names a program.

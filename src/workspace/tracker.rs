@@ -7,9 +7,9 @@ use std::time::SystemTime;
 use anyhow::{Result, ensure};
 
 use super::files::Stamp;
-use super::parallel::both;
 use super::shadow::{Keep, MAX_COMPARED_BYTES, Scan, Shadow};
 use super::{ChangeKind, ChangedFile, Changes, Hidden, Repository};
+use crate::parallel::both;
 use crate::process::touched_at;
 
 /// Untracked files are copied to be compared. Past either limit they are known by size and time alone, so that a data

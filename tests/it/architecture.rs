@@ -20,6 +20,7 @@ const LAYERS: &[&[&str]] = &[
     &["text"],
     &["disk"],
     &["process"],
+    &["parallel"],
 ];
 
 fn layer(module: &str) -> usize {

@@ -13,6 +13,7 @@ use super::finding::Finding;
 use super::rules::{design, drift, poison};
 use crate::catalog::Catalog;
 use crate::codex::config::{Approval, Settings};
+use crate::parallel::{both, in_parallel};
 use crate::text::Redactor;
 
 /// A server to review.
@@ -34,10 +35,14 @@ pub fn review(subjects: &[Subject], redactor: &Redactor) -> anyhow::Result<Vec<F
 /// The findings of each subject, in their order.
 fn review_each(subjects: &[Subject], records: &mut Records, redactor: &Redactor) -> anyhow::Result<Vec<Vec<Finding>>> {
     let catalogs: Vec<_> = subjects.iter().map(|subject| subject.catalog).collect();
-    let overlaps = design::overlaps(&catalogs, &|server, tool| subjects[server].settings.offers(tool));
-    let mut all = poison::review(&catalogs, redactor);
-    for ((subject, findings), overlaps) in subjects.iter().zip(&mut all).zip(overlaps) {
-        let design = design::review(subject.catalog, &|tool| subject.settings.approval(tool) == Approval::Approve);
+    let (mut all, overlaps) = both(
+        || poison::review(&catalogs, redactor),
+        || design::overlaps(&catalogs, &|server, tool| subjects[server].settings.offers(tool)),
+    );
+    let designs = in_parallel(subjects, |subject| {
+        design::review(subject.catalog, &|tool| subject.settings.approval(tool) == Approval::Approve)
+    });
+    for (((subject, findings), design), overlaps) in subjects.iter().zip(&mut all).zip(designs).zip(overlaps) {
         // The design of a tool that is switched off costs the user nothing.
         findings.extend(design.into_iter().filter(|found| found.tool.iter().all(|tool| subject.settings.offers(tool))));
         findings.extend(overlaps);

@@ -9,9 +9,9 @@ use std::collections::{HashMap, HashSet};
 use serde_json::Value;
 
 pub use self::schema::{Flaw, Schema, Shortening};
-use super::parallel::in_parallel;
 use crate::catalog::{Catalog, Tool};
 use crate::codex::config::{ModelTraits, Settings, Surface};
+use crate::parallel::in_parallel;
 
 const MAX_NAME_BYTES: usize = 128;
 /// Stands for the hash that Codex appends to a name that is too long or not unique.

@@ -10,8 +10,10 @@ use super::{findings, print, progress, stoppable, until_stopped};
 use crate::catalog::Catalog;
 use crate::check::finding::Severity;
 use crate::check::report::{Pricing, Report};
+use crate::check::rules::poison;
 use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{CodexCli, ModelTraits};
+use crate::parallel::in_parallel;
 use crate::process::Orphans;
 use crate::text::{Redactor, printable_json};
 
@@ -52,6 +54,7 @@ pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
             let (survey, pricing) = survey(&arguments).await?;
             stoppable(move || show(&Report::of_survey(&survey, &pricing)?, &survey.redactor, &arguments)).await
         } else {
+            poison::prepare();
             let pricing = pricing_of_catalogs(&arguments).await?;
             stoppable(move || check_catalogs(&arguments, &pricing)).await
         }
@@ -82,7 +85,7 @@ async fn pricing_of_catalogs(arguments: &Arguments) -> anyhow::Result<Pricing> {
 
 fn check_catalogs(arguments: &Arguments, pricing: &Pricing) -> anyhow::Result<ExitCode> {
     let read = |file: &PathBuf| Ok((file.clone(), Catalog::read(file)?));
-    let catalogs = arguments.catalog.iter().map(read).collect::<anyhow::Result<Vec<_>>>()?;
+    let catalogs = in_parallel(&arguments.catalog, read).into_iter().collect::<anyhow::Result<Vec<_>>>()?;
     if let Some(file) = &arguments.policy {
         anyhow::ensure!(file.exists(), "there is no such policy: {} does not exist", file.display());
     }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result};
 use fs_err as fs;
 
 use crate::disk::Scratch;
+use crate::parallel::in_shares;
 use crate::process::{copy_access, file_like, is_executable, set_executable};
 use crate::workspace::files;
-use crate::workspace::parallel::in_shares;
 
 pub(super) struct Edit {
     pub path: PathBuf,

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 use super::{Shadow, staged};
+use crate::parallel::both;
 use crate::process::path_from_bytes;
 use crate::workspace::files::Stamp;
-use crate::workspace::parallel::both;
 
 const SUBMODULE_MODE: &str = "160000";
 

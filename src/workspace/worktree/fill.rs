@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use fs_err as fs;
 
+use crate::parallel::in_shares;
 use crate::workspace::files::{self, Stamp};
-use crate::workspace::parallel::in_shares;
 use crate::workspace::shadow::{Keep, Scan, Shadow};
 use crate::workspace::{Hidden, Repository};
 

@@ -24,7 +24,7 @@ use weight::weigh;
 
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, rules};
-use crate::check::parallel::in_parallel;
+use crate::parallel::in_parallel;
 use crate::text::Redactor;
 
 rules! {
@@ -47,7 +47,7 @@ rules! {
 /// Tools are handed to the threads this many at a time: a few milliseconds of work.
 const BATCH: usize = 50;
 
-/// Compiles the signs on another thread, for a caller that has servers to wait for.
+/// Compiles the signs on another thread, for a caller that has servers or files to wait for.
 pub fn prepare() {
     std::thread::spawn(|| _ = LazyLock::force(&SIGNS));
 }
