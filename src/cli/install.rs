@@ -126,8 +126,10 @@ fn choose_entry(
     // `--portable` leaves the shell's account out, but an earlier run from this shell wrote it.
     let shells = std::env::var("CODEX_HOME").ok().filter(|_| account.is_none());
     let shells = shells.and_then(|home| existing_directory(&home).ok());
-    let same_account =
-        |entry: &Entry| [account, shells.as_deref().or(account)].contains(&entry.account().map(AsRef::as_ref));
+    let same_account = |entry: &Entry| {
+        let theirs = entry.account().map(AsRef::as_ref);
+        theirs == account || (shells.is_some() && theirs == shells.as_deref())
+    };
     let eligible = || entries.iter().filter(|(name, _)| asked.is_none_or(|asked| asked == name));
     for (name, entry) in eligible().filter(|(_, entry)| account.is_none() || asked.is_some() || same_account(entry)) {
         if let Some(program) = entry.runs().predecessor()

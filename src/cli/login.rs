@@ -78,7 +78,7 @@ impl Target {
     fn find(&self) -> anyhow::Result<(Login, Settings)> {
         let (mut name, mut settings) = (self.name.clone(), Settings { url: self.url.clone(), ..Settings::default() });
         if self.url.is_none() {
-            let server = configured(&load_config(self.profile.as_deref())?, &name)?;
+            let server = configured(&load_config(self.profile.as_deref())?, [name.as_str()])?.remove(0);
             ensure!(
                 server.standing != Standing::Untrusted,
                 "`{name}` is defined by a project that Codex does not trust"

@@ -1,4 +1,4 @@
-//! Finds a named server from the files alone, which needs neither Codex nor a server that works.
+//! Finds named servers from the files alone, which needs neither Codex nor a server that works.
 
 use anyhow::Context;
 
@@ -9,14 +9,17 @@ pub(super) fn load_config(profile: Option<&str>) -> anyhow::Result<Config> {
     Ok(Config::load(&crate::codex::home()?, &std::env::current_dir()?, profile))
 }
 
-pub(super) fn configured(config: &Config, name: &str) -> anyhow::Result<Server> {
+pub(super) fn configured<'a>(config: &Config, names: impl IntoIterator<Item = &'a str>) -> anyhow::Result<Vec<Server>> {
     let servers = config.servers();
-    let why_missing = || match config.layers.iter().find(|layer| !layer.damage.is_empty()) {
+    let why_missing = |name: &str| match config.layers.iter().find(|layer| !layer.damage.is_empty()) {
         Some(layer) => {
             format!(" {} cannot be read as TOML; `codex-link check` shows why.", layer.root.file.path.display())
         }
         None => did_you_mean(name, servers.iter().map(|server| server.name.as_str())),
     };
-    let server = servers.iter().find(|server| server.name == name).cloned();
-    server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", why_missing()))
+    let find = |name: &str| {
+        let server = servers.iter().find(|server| server.name == name).cloned();
+        server.with_context(|| format!("Codex has no MCP server called `{name}`.{}", why_missing(name)))
+    };
+    names.into_iter().map(find).collect()
 }

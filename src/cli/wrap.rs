@@ -116,10 +116,9 @@ fn summary(plan: &Wrapping, proposal: &Proposal, lines: &[Line], dry_run: bool) 
 pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     let names = BTreeSet::from_iter(arguments.names.iter().map(String::as_str));
     let (config, mut wrapped, mut plain) = (load_config(arguments.profile.as_deref())?, Vec::new(), Vec::new());
-    for name in names {
-        let server = configured(&config, name)?;
+    for server in configured(&config, names)? {
         // Whether such an entry is wrapped is not known, so its receipt must stay.
-        let file = server.origin.display();
+        let (name, file) = (&server.name, server.origin.display());
         ensure!(
             server.standing != Standing::Unreadable,
             "`{name}` in {file} is not valid TOML; `codex-link check` shows why"

@@ -39,7 +39,8 @@ pub fn in_parallel<'a, T: Sync, R: Send + Sync>(jobs: &'a [T], work: impl Fn(&'a
     results.into_iter().filter_map(OnceLock::into_inner).collect()
 }
 
-/// For work on files. Gives each thread one run of the items, with the position of its first, and joins what they return in order.
+/// For work on files. Gives each thread one run of the items, with the position of its first, and joins what they
+/// return in order.
 pub fn in_shares<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(usize, &[T]) -> anyhow::Result<Vec<R>> + Sync,

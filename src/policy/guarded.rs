@@ -10,6 +10,7 @@ use super::Policy;
 use crate::codex::PROGRAM_VARIABLE;
 use crate::codex::config::Settings;
 use crate::disk::STATE_VARIABLE;
+use crate::process::has_our_name;
 
 /// What any guard may need and Codex strips: our state, and Codex itself for `sandbox`.
 pub const FOR_GUARD: [&str; 3] = [STATE_VARIABLE, "CODEX_HOME", PROGRAM_VARIABLE];
@@ -74,10 +75,7 @@ impl Guarded {
     /// The arguments of an entry that runs `codex-link guard`, by itself or through a launcher such as `npx`.
     pub fn of(entry: &Settings) -> Option<Self> {
         let words: Vec<_> = entry.command.iter().chain(&entry.args).collect();
-        let is_us = |word: &str| {
-            Path::new(word).file_name().is_some_and(|name| name.to_string_lossy().starts_with("codex-link"))
-        };
-        let at = words.windows(2).position(|pair| is_us(pair[0]) && pair[1] == "guard")?;
+        let at = words.windows(2).position(|pair| has_our_name(pair[0].as_ref()) && pair[1] == "guard")?;
         Self::try_parse_from(&words[at + 1..]).ok()
     }
 

@@ -16,7 +16,7 @@ mod os;
 mod os;
 
 pub use browser::open_in_browser;
-pub use find::{NotFound, find_program};
+pub use find::{NotFound, find_program, has_our_name};
 pub use orphans::Orphans;
 pub use os::files::*;
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, ensure};
 
+use crate::process::has_our_name;
+
 pub const PROGRAM: &str = env!("CARGO_PKG_NAME");
 
 /// The path on `PATH` if that is this program, since it is the one that survives an upgrade.
@@ -11,7 +13,7 @@ pub fn our_path(on_path: Option<&Path>) -> anyhow::Result<String> {
     let running = dunce::canonicalize(std::env::current_exe()?)?;
     let path = on_path.filter(|path| dunce::canonicalize(path).is_ok_and(|path| path == running)).unwrap_or(&running);
     ensure!(
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PROGRAM)),
+        has_our_name(path),
         "an entry is known as ours by its program's name, so rename {} to `{PROGRAM}`",
         path.display()
     );

@@ -7,10 +7,9 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use tokio_util::bytes::Bytes;
 
-use super::MAX_VALUES;
 use super::{
-    CAPABILITIES_KEY, CLIENT_KEY, Connection, Event, Exit, HttpError, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION,
-    OLD_REVISION, REVISION_KEY,
+    CAPABILITIES_KEY, CLIENT_KEY, Connection, Event, Exit, HttpError, MAX_FRAME_BYTES, MAX_PAGES, MAX_VALUES,
+    NEW_REVISION, OLD_REVISION, REVISION_KEY,
 };
 use crate::rpc::json::count_values;
 use crate::rpc::{Envelope, ErrorObject, METHOD_NOT_FOUND};
@@ -202,12 +201,12 @@ fn declares_json_rpc(frame: &[u8]) -> bool {
     serde_json::from_slice(frame).is_ok_and(|marked: Marked| marked.jsonrpc == "2.0")
 }
 
-/// Codex's name, since a server may choose its tools by it; the title says who is really asking.
 /// Those that Codex claims, since a server may choose its tools by them.
 fn capabilities() -> Value {
     json!({"elicitation": {"form": {}, "url": {}}})
 }
 
+/// Codex's name, since a server may choose its tools by it; the title says who is really asking.
 fn client() -> Value {
     json!({"name": "codex-mcp-client", "title": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
 }

@@ -4,9 +4,8 @@ use tokio_util::bytes::Bytes;
 
 use super::{Kind, MAX_OPEN_REQUESTS, Relay, Request};
 use crate::guard::message::{self, INVALID_PARAMS, INVALID_REQUEST, Message};
-use crate::rpc::Id;
 use crate::rpc::json::Object;
-use crate::rpc::{Frame, METHOD_NOT_FOUND};
+use crate::rpc::{Frame, Id, METHOD_NOT_FOUND};
 use crate::upstream::{MAX_FRAME_BYTES, REVISION_KEY};
 
 /// Of all open requests together, which we hold until they end.

@@ -33,8 +33,7 @@ use super::secrets::Secrets;
 use crate::audit::{ErrorType, Record, Status};
 use crate::codex::config::GivenSecrets;
 use crate::policy::Policy;
-use crate::rpc::Frame;
-use crate::rpc::Id;
+use crate::rpc::{Frame, Id};
 
 /// In each direction. Far above what an agent runs side by side.
 const MAX_OPEN_REQUESTS: usize = 4096;

@@ -26,6 +26,11 @@ pub(super) enum Content<'a> {
 
 /// Decides the content and the executable bit separately. `None` is a conflict.
 pub(super) fn merge<'a>(old: Option<Version<'a>>, user: Option<Version>, new: Option<Version>) -> Option<Outcome<'a>> {
+    // Whatever its mode: where git is set to ignore modes, the old one is not known.
+    let is_untouched = match (old, user) {
+        (Some(Version::File { id: old, .. }), Some(Version::File { id: user, .. })) => user == old,
+        _ => user == old,
+    };
     match (old, user, new) {
         (
             Some(Version::File { id: old, executable: old_bit }),
@@ -41,17 +46,10 @@ pub(super) fn merge<'a>(old: Option<Version<'a>>, user: Option<Version>, new: Op
             };
             Some(Outcome::Write { content, executable })
         }
-        // Whatever its mode: where git is set to ignore modes, the old one is not known.
-        (Some(Version::File { id: old, .. }), Some(Version::File { id: user, .. }), None) => {
-            (user == old).then_some(Outcome::Delete)
-        }
-        (Some(Version::File { id: old, .. }), Some(Version::File { id: user, .. }), Some(Version::Link(_))) => {
-            (user == old).then_some(Outcome::Write { content: Content::Jobs, executable: false })
-        }
         // Also where it is gone already, since a run that was cut short may have left its folder.
-        (_, _, None) => (user == old || user.is_none()).then_some(Outcome::Delete),
+        (_, _, None) => (is_untouched || user.is_none()).then_some(Outcome::Delete),
         _ if user == new => Some(Outcome::Keep),
-        _ => (user == old).then_some(Outcome::Write {
+        _ => is_untouched.then_some(Outcome::Write {
             content: Content::Jobs,
             executable: matches!(new, Some(Version::File { executable: true, .. })),
         }),
