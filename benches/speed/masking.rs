@@ -28,7 +28,7 @@ fn source_files(folder: &Path, found: &mut Vec<PathBuf>) {
 
 /// `SHOW_MASKED=1` prints each line that was changed.
 pub fn run() {
-    let (redactor, mut files) = (Redactor::new([""; 0]), Vec::new());
+    let (redactor, mut files) = (Redactor::shapes_only(), Vec::new());
     trees().iter().for_each(|tree| source_files(tree, &mut files));
     let (mut lines, mut masks, mut touched, mut bytes, mut took) = (0, 0, 0, 0, std::time::Duration::ZERO);
     for (path, text) in files.iter().filter_map(|path| Some((path, std::fs::read_to_string(path).ok()?))) {

@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 use jiff::ToSpan;
 use jiff::civil::Date;
 
-/// The trail's folder inside the state folder.
-pub const FOLDER: &str = "audit";
-
 /// A busy day is split into files that an editor can still open.
 pub(super) const MAX_FILE_BYTES: u64 = 32 << 20;
 /// Long enough for a quarterly review.

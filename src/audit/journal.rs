@@ -9,7 +9,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use super::writer::unwritable;
-use super::{FOLDER, Record, Writer};
+use super::{Record, Writer};
 use crate::disk::StateFolder;
 use crate::process::{create_private_dir, private_file};
 
@@ -78,6 +78,7 @@ impl Journal {
         if line.len() as u64 > SLOT_BYTES {
             return Err(io::Error::other("the record is too long"));
         }
+        self.file.take_if(|(path, _)| !path.exists());
         let (_, file) = match &mut self.file {
             Some(file) => file,
             absent => absent.insert(create_locked(&self.folder)?),
@@ -131,7 +132,7 @@ fn move_to_trail(mut file: &File, state: &StateFolder) -> io::Result<()> {
 }
 
 fn open_folder(state: &StateFolder) -> PathBuf {
-    state.path().join(FOLDER).join(OPEN_FOLDER)
+    state.path().join(StateFolder::AUDIT).join(OPEN_FOLDER)
 }
 
 fn create_locked(folder: &Path) -> io::Result<(PathBuf, File)> {

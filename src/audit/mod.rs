@@ -2,6 +2,7 @@
 
 mod files;
 mod filter;
+mod input;
 mod journal;
 mod reader;
 mod record;
@@ -10,10 +11,10 @@ mod stats;
 mod tests;
 mod writer;
 
-pub use files::FOLDER;
 pub use filter::Filter;
+pub use input::MAX_INPUT_BYTES;
 pub use journal::{Journal, recover};
 pub use reader::{Entry, Reader};
-pub use record::{ErrorType, MAX_INPUT_BYTES, Record, Status};
+pub use record::{ErrorType, Record, Status};
 pub use stats::{ServerStats, Tally, ToolStats};
 pub use writer::Writer;

@@ -9,7 +9,7 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use memchr::memmem::Finder;
 
-use super::files::{FOLDER, Segment, segments};
+use super::files::{Segment, segments};
 use super::{Filter, Record};
 use crate::disk::StateFolder;
 
@@ -42,7 +42,7 @@ impl Reader {
         let day = filter.since.map_or(Date::MIN, |since| Offset::UTC.to_datetime(since).date());
         let finders = |words: Vec<&str>| words.into_iter().map(|word| Finder::new(word).into_owned()).collect();
         Self {
-            folder: state.path().join(FOLDER),
+            folder: state.path().join(StateFolder::AUDIT),
             clues: filter.clues().map(finders).collect(),
             filter,
             first: Segment { day, part: 0 },

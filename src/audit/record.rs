@@ -7,15 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::{RawValue, to_raw_value};
 
-use crate::text::{MASK, Redactor, excerpt, head};
+use super::input;
+use crate::text::{Redactor, excerpt, head};
 
 const FORMAT_VERSION: u32 = 1;
-/// Shows what was asked without copying whole documents into the trail.
-pub const MAX_INPUT_BYTES: usize = 2048;
-/// Of each string in an input that is too long as a whole.
-const SHORTENED_CHARS: usize = 256;
-/// How far such a string is searched for a secret that begins in the part that is kept.
-const MASKED_CHARS: usize = 2048;
 const SUMMARY_CHARS: usize = 160;
 /// Of an id or a name that the caller chose.
 const LABEL_CHARS: usize = 128;
@@ -105,18 +100,8 @@ impl Record {
         }
     }
 
-    /// Masks the arguments, then shortens them: long strings first, so that every name still shows.
-    pub fn set_input(&mut self, mut arguments: Value, redactor: &Redactor) {
-        hide_passwords(&mut arguments);
-        if least_bytes(&arguments) > MAX_INPUT_BYTES {
-            shorten_strings("", &mut arguments, redactor);
-        }
-        redactor.mask_json(&mut arguments);
-        if least_bytes(&arguments) > MAX_INPUT_BYTES {
-            let text = arguments.to_string();
-            arguments = format!("{}…", &text[..text.floor_char_boundary(MAX_INPUT_BYTES)]).into();
-        }
-        self.input = to_raw_value(&arguments).ok();
+    pub fn set_input(&mut self, arguments: Value, redactor: &Redactor) {
+        self.input = to_raw_value(&input::stored(arguments, redactor)).ok();
     }
 
     /// `outcome` is the answer or the error, already masked.
@@ -157,58 +142,4 @@ fn in_milliseconds<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Res
 fn trace_id(traceparent: &str) -> Option<String> {
     let id = traceparent.split('-').nth(1)?;
     (id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit())).then(|| id.to_owned())
-}
-
-/// The length as JSON, escapes aside, without writing it out.
-fn least_bytes(value: &Value) -> usize {
-    match value {
-        Value::String(text) => text.len() + 2,
-        Value::Array(items) => items.iter().map(|item| least_bytes(item) + 1).sum::<usize>() + 1,
-        Value::Object(members) => {
-            members.iter().map(|(key, item)| key.len() + least_bytes(item) + 4).sum::<usize>() + 1
-        }
-        Value::Null | Value::Bool(_) | Value::Number(_) => 4,
-    }
-}
-
-/// A password has no shape. In a result its name is not enough to mask it; here masking too much does no harm.
-fn hide_passwords(value: &mut Value) {
-    const ENDINGS: [&str; 10] = [
-        "password",
-        "passwd",
-        "passphrase",
-        "secret",
-        "apikey",
-        "privatekey",
-        "accesstoken",
-        "refreshtoken",
-        "authorization",
-        "cookie",
-    ];
-    match value {
-        Value::Array(items) => items.iter_mut().for_each(hide_passwords),
-        Value::Object(members) => {
-            for (name, member) in members {
-                let mut name = name.to_ascii_lowercase();
-                name.retain(|letter| letter.is_ascii_alphanumeric());
-                if (member.is_string() || member.is_number()) && ENDINGS.iter().any(|ending| name.ends_with(ending)) {
-                    *member = MASK.into();
-                }
-                hide_passwords(member);
-            }
-        }
-        _ => {}
-    }
-}
-
-fn shorten_strings(name: &str, value: &mut Value, redactor: &Redactor) {
-    match value {
-        Value::String(text) if head(text, SHORTENED_CHARS).len() < text.len() => {
-            let start = redactor.mask_unfinished(&redactor.mask_named(name, head(text, MASKED_CHARS)));
-            *text = format!("{}…", head(&start, SHORTENED_CHARS));
-        }
-        Value::Array(items) => items.iter_mut().for_each(|item| shorten_strings(name, item, redactor)),
-        Value::Object(members) => members.iter_mut().for_each(|(name, member)| shorten_strings(name, member, redactor)),
-        _ => {}
-    }
 }

@@ -39,7 +39,7 @@ fn input(record: &Record) -> Value {
 }
 
 fn paths(state: &StateFolder) -> Vec<PathBuf> {
-    let folder = state.path().join(FOLDER);
+    let folder = state.path().join(StateFolder::AUDIT);
     files::segments(&folder).unwrap().into_iter().map(|segment| segment.path(&folder)).collect()
 }
 
@@ -91,7 +91,7 @@ fn a_full_file_is_left_and_an_expired_one_removed() {
 fn a_trail_that_was_deleted_starts_again() {
     let (_folder, state) = state();
     let mut writer = Writer::open(&state).unwrap();
-    fs::remove_dir_all(state.path().join(FOLDER)).unwrap();
+    fs::remove_dir_all(state.path().join(StateFolder::AUDIT)).unwrap();
     append(&mut writer, "t");
     assert_eq!(new_tools(&mut Reader::new(&state, Filter::default())), ["t"]);
 }
@@ -118,15 +118,31 @@ fn a_call_is_attributed_from_its_meta() {
 #[test]
 fn an_argument_that_is_called_a_password_is_never_stored() {
     let mut record = call("create_user");
-    let user = |password: &str| json!({"users": [{"newPassword": password, "X-Api-Key": password, "key": "OPS-12", "secret": true}]});
-    record.set_input(user("correct horse"), &Redactor::new([""; 0]));
+    let user = |password: &str| {
+        let encoded = json!({"name": "n", "pass": password}).to_string();
+        json!({"users": [{"newPassword": password, "X-Api-Key": password, "issue_key": "OPS-12", "secret": true}],
+            "token": password, "params": encoded})
+    };
+    record.set_input(user("correct horse"), &Redactor::shapes_only());
     assert_eq!(input(&record), user("[REDACTED]"));
+    record.set_input(json!({"password": ["a"], "secret": {"value": "b"}}), &Redactor::shapes_only());
+    assert_eq!(input(&record), json!({"password": "[REDACTED]", "secret": "[REDACTED]"}));
+}
+
+#[test]
+fn a_trail_that_was_deleted_gets_the_records_of_every_writer_again() {
+    let (_folder, state) = state();
+    let mut writers = [(); 2].map(|()| Writer::open(&state).unwrap());
+    fs::remove_dir_all(state.path().join(StateFolder::AUDIT)).unwrap();
+    writers.iter_mut().for_each(|writer| append(writer, "t"));
+    assert_eq!(new_tools(&mut Reader::new(&state, Filter::default())), ["t", "t"]);
 }
 
 #[test]
 fn the_last_records_are_found_across_windows_and_files() {
     let (_folder, state) = state();
-    let (folder, names) = (state.subfolder(FOLDER).unwrap(), (0..1500).map(|n| n.to_string()).collect::<Vec<_>>());
+    let (folder, names) =
+        (state.subfolder(StateFolder::AUDIT).unwrap(), (0..1500).map(|n| n.to_string()).collect::<Vec<_>>());
     for (day, names) in names.chunks(750).enumerate() {
         let long = |name: &String| Record { summary: Some("x".repeat(900)), ..call(name) }.to_line().unwrap();
         let lines: Vec<_> = names.iter().map(long).collect();

@@ -1,6 +1,6 @@
 //! Appends records. Any number of processes may do so at once.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 use jiff::tz::Offset;
 
-use super::files::{FOLDER, MAX_FILE_BYTES, Segment, remove_expired, segments};
+use super::files::{MAX_FILE_BYTES, Segment, remove_expired, segments};
 use crate::disk::{STATE_VARIABLE, StateFolder};
-use crate::process::{create_private_dir, private_file};
+use crate::process::{create_private_dir, is_same_file, private_file};
 
 pub struct Writer {
     folder: PathBuf,
@@ -21,6 +21,7 @@ struct OpenSegment {
     day: Date,
     path: PathBuf,
     file: File,
+    identity: Metadata,
     /// The length after our last record. Any other length means that someone else has written since.
     end: u64,
 }
@@ -28,7 +29,7 @@ struct OpenSegment {
 impl Writer {
     /// Fails now, rather than at the first call, if the trail cannot be written.
     pub fn open(state: &StateFolder) -> io::Result<Self> {
-        let mut writer = Self { folder: state.subfolder(FOLDER)?, current: None };
+        let mut writer = Self { folder: state.subfolder(StateFolder::AUDIT)?, current: None };
         let advise = |error: io::Error| {
             io::Error::new(error.kind(), format!("{error}; set {STATE_VARIABLE} to a writable folder"))
         };
@@ -39,7 +40,7 @@ impl Writer {
     /// Returns once the system has the record, so it survives our death. It is not synced to the disk.
     pub(super) fn append_line(&mut self, line: &[u8]) -> io::Result<()> {
         let today = Offset::UTC.to_datetime(Timestamp::now()).date();
-        let usable = |open: &OpenSegment| open.day == today && open.end < MAX_FILE_BYTES && open.path.exists();
+        let usable = |open: &OpenSegment| open.day == today && open.end < MAX_FILE_BYTES && open.is_in_place();
         let mut append = || {
             let mut open =
                 self.current.take().filter(usable).map_or_else(|| OpenSegment::latest(&self.folder, today), Ok)?;
@@ -67,7 +68,13 @@ impl OpenSegment {
             remove_expired(folder, &segments, day);
         }
         let path = segment.path(folder);
-        Ok(Self { day, file: private_file().read(true).append(true).create(true).open(&path)?, path, end: 0 })
+        let file = private_file().read(true).append(true).create(true).open(&path)?;
+        Ok(Self { day, identity: file.metadata()?, file, path, end: 0 })
+    }
+
+    /// The user may delete the file, and another writer then make one of the same name.
+    fn is_in_place(&self) -> bool {
+        self.path.metadata().is_ok_and(|now| is_same_file(&now, &self.identity))
     }
 
     /// After an error the caller drops the file, which releases the lock.

@@ -10,10 +10,11 @@ use serde_json::json;
 
 use super::paths::existing_directory;
 use super::{serve, until_stopped};
-use crate::setup::install::{Client, Entry, Runs, Scope, ServerList, Wishes, anchored, as_the_client_expands, ping};
+use crate::setup::install::{
+    Client, DEFAULT_NAME, Entry, Runs, Scope, ServerList, Wanted, Wishes, anchored, as_the_client_expands, ping,
+};
 use crate::text::{Redactor, printable};
 
-const DEFAULT_NAME: &str = "codex-link";
 /// Clients put it in front of each tool's name, and models allow 64 characters for both.
 const MAX_NAME_CHARS: usize = 40;
 
@@ -67,7 +68,13 @@ pub fn install(arguments: &Arguments) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
 
-    let (name, old) = choose_entry(&ServerList::read(&place)?.entries(), arguments, &wishes)?;
+    let wanted = Wanted {
+        name: arguments.target.name.as_deref(),
+        account: wishes.codex_home.as_deref(),
+        shells_account: shells_account().and_then(|home| existing_directory(&home).ok()),
+    };
+    let may_replace = |question: &str| Ok(arguments.replace || confirm(question)?);
+    let (name, old) = wanted.choose(&ServerList::read(&place)?.entries(), may_replace)?;
     let entry = wishes.entry(&old)?;
     // A project's file may come from anyone, and the variables and options in it could make us run anything.
     let tried = if scope == Scope::Project { wishes.entry(&Entry::default())? } else { entry.clone() };
@@ -108,7 +115,7 @@ impl Arguments {
         let expanded = options.iter().map(|word| as_the_client_expands(word, &project));
         let parsed = parser.try_get_matches_from(expanded).unwrap_or_else(|error| error.exit());
         ensure!(!parsed.contains_id("http"), "--http has no place in an entry: the client talks to it over stdio");
-        let home = self.codex_home.clone().or_else(|| std::env::var("CODEX_HOME").ok().filter(|_| !self.portable));
+        let home = self.codex_home.clone().or_else(|| shells_account().filter(|_| !self.portable));
         let home = home.as_deref().filter(|home| !home.is_empty());
         let codex_home: Option<PathBuf> =
             home.map(|home| existing_directory(home).map_err(|why| anyhow::anyhow!("{home}: {why}"))).transpose()?;
@@ -116,39 +123,8 @@ impl Arguments {
     }
 }
 
-/// The name to write under, and what is there now. A predecessor keeps its name, on which permission rules depend.
-fn choose_entry(
-    entries: &[(String, Entry)],
-    arguments: &Arguments,
-    wishes: &Wishes,
-) -> anyhow::Result<(String, Entry)> {
-    let (asked, account) = (arguments.target.name.as_deref(), wishes.codex_home.as_deref());
-    // `--portable` leaves the shell's account out, but an earlier run from this shell wrote it.
-    let shells = std::env::var("CODEX_HOME").ok().filter(|_| account.is_none());
-    let shells = shells.and_then(|home| existing_directory(&home).ok());
-    let same_account = |entry: &Entry| {
-        let theirs = entry.account().map(AsRef::as_ref);
-        theirs == account || (shells.is_some() && theirs == shells.as_deref())
-    };
-    let eligible = || entries.iter().filter(|(name, _)| asked.is_none_or(|asked| asked == name));
-    for (name, entry) in eligible().filter(|(_, entry)| account.is_none() || asked.is_some() || same_account(entry)) {
-        if let Some(program) = entry.runs().predecessor()
-            && (arguments.replace || confirm(&format!("`{name}` runs {program}. Replace it?"))?)
-        {
-            return Ok((name.clone(), entry.clone()));
-        }
-    }
-    let ours = eligible().filter(|(_, entry)| entry.runs() == Runs::Us && (asked.is_some() || same_account(entry)));
-    if let Some(found) = ours.min_by_key(|(name, _)| name != DEFAULT_NAME) {
-        return Ok(found.clone());
-    }
-    let name = asked.unwrap_or(DEFAULT_NAME);
-    match entries.iter().find(|(taken, _)| taken == name).map(|(_, entry)| entry.runs()) {
-        None => Ok((name.to_owned(), Entry::default())),
-        Some(Runs::Us) => bail!("`{name}` uses another account; add one with --name NAME, or pass --name {name}"),
-        Some(Runs::SomethingElse) => bail!("`{name}` is another server; choose a name with --name"),
-        Some(Runs::CodexMcpServer | Runs::Bridge) => bail!("`{name}` is taken; pass --replace, or another --name"),
-    }
+fn shells_account() -> Option<String> {
+    std::env::var("CODEX_HOME").ok()
 }
 
 fn confirm(question: &str) -> anyhow::Result<bool> {
@@ -237,7 +213,7 @@ fn spelled(value: &impl ValueEnum) -> String {
 }
 
 fn shown(text: &str) -> String {
-    printable(&Redactor::new([""; 0]).mask(text)).into_owned()
+    printable(&Redactor::shapes_only().mask(text)).into_owned()
 }
 
 fn say(text: &str) -> std::io::Result<()> {

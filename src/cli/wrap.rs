@@ -15,7 +15,7 @@ use crate::check::survey::{Inventory, Survey};
 use crate::codex::config::{Server, Standing};
 use crate::policy::Guarded;
 use crate::process::Orphans;
-use crate::setup::wrap::{Line, Unwrapping, Wrapping, ensure_allowed, ensure_writable, forget, in_undoing_order};
+use crate::setup::wrap::{self, Approvals, Line, Wrapping, ensure_allowed, ensure_writable, forget, in_undoing_order};
 use crate::text::{excerpt, printable};
 
 /// Codex allows no longer name.
@@ -133,10 +133,10 @@ pub fn unwrap(arguments: &Arguments) -> anyhow::Result<ExitCode> {
     pass_over(&plain, "is not wrapped", !wrapped.is_empty() || finished > 0)?;
     in_undoing_order(&mut wrapped);
     for server in &wrapped {
-        let outcome = if arguments.dry_run { Unwrapping::plan(server) } else { Unwrapping::perform(server) };
+        let outcome = if arguments.dry_run { wrap::plan_unwrap(server) } else { wrap::unwrap(server) };
         let did = if arguments.dry_run { "Would unwrap" } else { "Unwrapped" };
         let mut text = format!("{did} {} in {}. Its policy and lock stay.", server.name, server.origin.display());
-        if outcome.with_context(|| format!("cannot unwrap `{}`", server.name))?.asks_always {
+        if outcome.with_context(|| format!("cannot unwrap `{}`", server.name))? == Approvals::Guessed {
             text += "\nIts earlier approval settings are not known here, so they are now `prompt`.";
         }
         writeln!(anstream::stdout(), "{}", printable(&text))?;

@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 
+use anyhow::Context;
+
 /// An error of ours reads "not a regular file" or "too large: …", and does not name the file.
 pub fn read_bounded(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for its writer.
@@ -16,4 +18,14 @@ pub fn read_bounded(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
         return Err(io::Error::new(ErrorKind::FileTooLarge, format!("too large: the limit is {max_bytes} bytes")));
     }
     Ok(bytes)
+}
+
+/// `None` if there is no such file. An error names the file.
+pub fn read_text(path: &Path, max_bytes: u64) -> anyhow::Result<Option<String>> {
+    let bytes = match read_bounded(path, max_bytes) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    let text = String::from_utf8(bytes).ok();
+    text.map(Some).with_context(|| format!("{} is not UTF-8; save it as UTF-8", path.display()))
 }

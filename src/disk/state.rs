@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::private_entries;
 use crate::process::create_private_dir;
 
 pub const STATE_VARIABLE: &str = "CODEX_LINK_HOME";
@@ -12,6 +13,12 @@ pub const STATE_VARIABLE: &str = "CODEX_LINK_HOME";
 pub struct StateFolder(PathBuf);
 
 impl StateFolder {
+    pub const AUDIT: &str = "audit";
+    pub const DATABASE: &str = "database";
+    pub const LOGINS: &str = "oauth";
+    /// Copies of the files that `wrap` rewrote.
+    pub const RECEIPTS: &str = "wrapped";
+    pub const SNAPSHOTS: &str = "snapshots";
     pub const WORKTREES: &str = "worktrees";
 
     /// Codex strips `XDG_*` from the servers it starts, so the default depends on the home folder alone.
@@ -28,6 +35,12 @@ impl StateFolder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// What no sandboxed program may read.
+    pub fn private_paths(&self) -> Vec<PathBuf> {
+        let expected = [Self::AUDIT, Self::DATABASE, Self::LOGINS, Self::RECEIPTS, Self::SNAPSHOTS];
+        private_entries(&self.0, &expected, |name| name != Self::WORKTREES)
     }
 
     /// A subfolder, created for this user alone.

@@ -1,7 +1,7 @@
 //! `[[accept]]`: a finding of `check` that someone reviewed.
 
 use super::Policy;
-use crate::text::is_invisible;
+use crate::text::toml_string;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Accepted {
@@ -24,7 +24,7 @@ impl Accepted {
             ("fingerprint", Some(&self.fingerprint)),
             ("reason", Some(&self.reason)),
         ];
-        let lines = fields.into_iter().filter_map(|(key, value)| Some(format!("\n{key} = {}", quoted(value?))));
+        let lines = fields.into_iter().filter_map(|(key, value)| Some(format!("\n{key} = {}", toml_string(value?))));
         std::iter::once("[[accept]]".to_owned()).chain(lines).collect()
     }
 }
@@ -36,21 +36,4 @@ impl Policy {
                 == (server, tool, rule, fingerprint)
         })
     }
-}
-
-/// A TOML string on one line with nothing invisible in it, so that it reads the same after a trip through a terminal.
-pub fn quoted(text: &str) -> String {
-    let escaped = text.chars().map(|character| match character {
-        '"' | '\\' => format!("\\{character}"),
-        ' '..='~' => character.to_string(),
-        _ if character.is_alphanumeric() && !is_invisible(character) => character.to_string(),
-        _ => format!("\\U{:08X}", u32::from(character)),
-    });
-    format!("\"{}\"", escaped.collect::<String>())
-}
-
-/// A TOML key, in quotes only where it needs them.
-pub fn key(name: &str) -> String {
-    let is_bare = !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if is_bare { name.to_owned() } else { quoted(name) }
 }

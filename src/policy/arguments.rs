@@ -7,6 +7,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::pattern::Pattern;
+use super::schema::{Declared, has_property};
+use crate::rpc::json::{count_values, unambiguous};
 use crate::text::tail;
 
 /// Each takes a hundred bytes or more once it is parsed.
@@ -43,33 +45,23 @@ impl ArgumentRule {
         mention.as_ref().is_none_or(|mention| mention.is_match(json))
     }
 
+    pub(super) fn first_name(&self) -> &str {
+        self.argument.split('.').next().unwrap_or_default()
+    }
+
+    /// Beside a declared argument, declared text is data, such as a file's content. The call itself has no say in that.
     pub(super) fn is_broken_by(&self, arguments: &Value, schema: &Value) -> bool {
-        // Beside the argument itself, a string that happens to be JSON is data, such as the content of a file.
-        let is_given = self.search(arguments, Goal::Anything, false) && !encodes_a_parameter(arguments, schema);
-        self.search(arguments, Goal::Match, !is_given)
+        self.search(arguments, Goal::Match, if has_property(schema, self.first_name()) { schema } else { &Value::Null })
     }
 
     pub(super) fn reads(&self, arguments: &Value) -> bool {
-        self.search(arguments, Goal::Anything, true)
+        self.search(arguments, Goal::Anything, &Value::Null)
     }
 
-    fn search(&self, arguments: &Value, goal: Goal, decodes_any: bool) -> bool {
+    fn search(&self, arguments: &Value, goal: Goal, schema: &Value) -> bool {
         let wanted = &format!(".{}.", fold(&self.argument));
-        Search { wanted, rule: self, goal, decodes_any }.finds(arguments, ".", self.argument == "*")
+        Search { wanted, rule: self, goal, declared: Declared::new(schema) }.finds(arguments, ".", self.argument == "*")
     }
-}
-
-/// Whether a string is given where the tool takes an object or a list.
-fn encodes_a_parameter(arguments: &Value, schema: &Value) -> bool {
-    let mut members = arguments.as_object().into_iter().flatten();
-    members.any(|(name, member)| member.is_string() && takes_a_structure(&schema["properties"][name]))
-}
-
-fn takes_a_structure(schema: &Value) -> bool {
-    let list = |key: &str| schema[key].as_array().into_iter().flatten();
-    schema.get("$ref").is_some()
-        || list("type").chain([&schema["type"]]).any(|kind| kind == "object" || kind == "array")
-        || ["anyOf", "oneOf", "allOf"].into_iter().flat_map(list).any(takes_a_structure)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -86,8 +78,8 @@ struct Search<'a> {
     wanted: &'a str,
     rule: &'a ArgumentRule,
     goal: Goal,
-    /// Otherwise only the strings that are within the argument, or on the path to it.
-    decodes_any: bool,
+    /// For the value that is being searched.
+    declared: Declared<'a>,
 }
 
 impl Search<'_> {
@@ -102,12 +94,14 @@ impl Search<'_> {
             Value::Array(items) => {
                 // A command is often given as a list of words.
                 let words = || items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" ");
-                items.iter().any(|item| self.finds(item, path, applies))
+                let within = Self { declared: self.declared.item(), ..self };
+                items.iter().any(|item| within.finds(item, path, applies))
                     || (applies && items.len() > 1 && items[0].is_string() && is_match(&words()))
             }
             Value::Object(members) => members.iter().any(|(name, member)| {
                 let inner = format!("{}{}.", tail(path, self.wanted.len()), fold(name));
-                (path != "." && is_match(name)) || self.finds(member, &inner, applies || inner.contains(self.wanted))
+                let within = Self { declared: self.declared.member(name), ..self };
+                (path != "." && is_match(name)) || within.finds(member, &inner, applies || inner.contains(self.wanted))
             }),
         }
     }
@@ -117,7 +111,7 @@ impl Search<'_> {
         let may_be_json = text.trim_start().chars().next().is_none_or(|first| matches!(first, '{' | '[' | '"'));
         let leads_there = || self.wanted.match_indices('.').skip(1).any(|(at, _)| path.ends_with(&self.wanted[..=at]));
         may_be_json
-            && (applies || self.decodes_any || leads_there())
+            && (applies || !self.declared.is_text() || leads_there())
             && match self.goal {
                 Goal::Anything => true,
                 Goal::Match => (applies || self.rule.may_be_named_in(text)) && self.finds_decoded(text, path, applies),
@@ -125,12 +119,13 @@ impl Search<'_> {
             }
     }
 
-    /// JSON that is too large or too deep for us counts as a match: the server may still read it.
+    /// JSON that is too large, too deep or ambiguous counts as a match: the server may still read it.
     fn finds_decoded(self, json: &str, path: &str, applies: bool) -> bool {
-        let is_small = crate::rpc::json::count_values(json.as_bytes()) <= MAX_DECODED_VALUES;
-        match is_small.then(|| serde_json::from_str(json)) {
-            Some(Ok(inner)) => Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies),
-            _ => serde_json::from_str::<IgnoredAny>(json).is_ok(),
+        let is_small = count_values(json.as_bytes()) <= MAX_DECODED_VALUES;
+        match is_small.then(|| unambiguous(json)).flatten() {
+            Some(inner) => Self { goal: Goal::MatchDecoded, ..self }.finds(&inner, path, applies),
+            // Python's reader knows these two numbers.
+            None => serde_json::from_str::<IgnoredAny>(&json.replace("NaN", "0").replace("Infinity", "0")).is_ok(),
         }
     }
 }

@@ -10,7 +10,7 @@ use super::Policy;
 use crate::codex::PROGRAM_VARIABLE;
 use crate::codex::config::Settings;
 use crate::disk::STATE_VARIABLE;
-use crate::process::has_our_name;
+use crate::process::{behind_runners, has_our_name};
 
 /// What any guard may need and Codex strips: our state, and Codex itself for `sandbox`.
 pub const FOR_GUARD: [&str; 3] = [STATE_VARIABLE, "CODEX_HOME", PROGRAM_VARIABLE];
@@ -20,8 +20,6 @@ pub const FOR_HTTP: [&str; 8] =
 pub const CLIENT_SECRET_VARIABLE: &str = "CODEX_LINK_OAUTH_CLIENT_SECRET";
 /// Followed by a number, where `wrap` puts the value of a literal header, for the same reason.
 pub const HEADER_VARIABLE_PREFIX: &str = "CODEX_LINK_HEADER_";
-/// The folder, inside the state folder, in which `wrap` keeps copies of the files that it rewrote.
-pub const RECEIPTS_FOLDER: &str = "wrapped";
 
 #[derive(Clone, Debug, Default, PartialEq, Parser)]
 #[command(about = None, long_about = None)]
@@ -74,9 +72,9 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 impl Guarded {
     /// The arguments of an entry that runs `codex-link guard`, by itself or through a launcher such as `npx`.
     pub fn of(entry: &Settings) -> Option<Self> {
-        let words: Vec<_> = entry.command.iter().chain(&entry.args).collect();
-        let at = words.windows(2).position(|pair| has_our_name(pair[0].as_ref()) && pair[1] == "guard")?;
-        Self::try_parse_from(&words[at + 1..]).ok()
+        let words: Vec<_> = entry.command.iter().chain(&entry.args).cloned().collect();
+        let (program, arguments) = behind_runners(&words).split_first()?;
+        (has_our_name(program) && arguments.first()? == "guard").then(|| Self::try_parse_from(arguments).ok())?
     }
 
     /// What follows the program's name.

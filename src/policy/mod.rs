@@ -7,21 +7,19 @@ mod parse;
 mod pattern;
 mod rules;
 mod sandbox;
+mod schema;
 #[cfg(test)]
 mod tests;
 mod tier;
 mod typos;
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::Context;
+use crate::disk::read_text;
 
-use crate::disk::read_bounded;
-
-pub use accept::{Accepted, key, quoted};
-pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX, RECEIPTS_FOLDER};
+pub use accept::Accepted;
+pub use guarded::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, HEADER_VARIABLE_PREFIX};
 pub use rules::{Limits, Verdict};
 pub use sandbox::CODEX_PRIVATE;
 pub use tier::{Action, Sandbox, Tier};
@@ -60,13 +58,7 @@ pub struct ServerPolicy {
 impl Policy {
     /// `None` only when there is no such file. Any mistake is an error that shows the line at fault.
     pub fn read(path: &Path) -> anyhow::Result<Option<Self>> {
-        let bytes = match read_bounded(path, MAX_FILE_BYTES) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.with_context(|| format!("cannot read the policy {}", path.display()))?,
-        };
-        let text = String::from_utf8(bytes)
-            .with_context(|| format!("the policy {} is not UTF-8 text; save it as UTF-8", path.display()))?;
-        Self::parse(&text, path).map(Some)
+        read_text(path, MAX_FILE_BYTES)?.map(|text| Self::parse(&text, path)).transpose()
     }
 
     /// `path` is only named in errors.

@@ -1,10 +1,12 @@
 //! The command line that starts a server inside Codex's sandbox.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
-use super::{Sandbox, ServerPolicy, quoted};
+use super::{Sandbox, ServerPolicy};
 use crate::codex::{find_codex, home};
-use crate::disk::StateFolder;
+use crate::disk::{StateFolder, outermost, private_entries};
+use crate::text::toml_string;
 
 /// Logins, other servers' secrets and past threads in Codex's home. They are denied before they exist, too.
 pub const CODEX_PRIVATE: &[&str] = &[
@@ -35,9 +37,11 @@ impl ServerPolicy {
             Some(Sandbox::WorkspaceWrite) => ":workspace",
         };
         let (codex, state) = (home()?, StateFolder::locate()?);
-        let ours = [crate::audit::FOLDER, crate::store::FOLDER, crate::upstream::LOGINS_FOLDER, super::RECEIPTS_FOLDER];
-        let private = CODEX_PRIVATE.iter().map(|name| codex.join(name)).chain(ours.map(|name| state.path().join(name)));
-        let denied: Vec<_> = private.map(|path| format!(r#"{}="deny""#, quoted(&path.to_string_lossy()))).collect();
+        // Not all that is unknown, as for `serve`: people install servers there.
+        let holds_secrets = |name: &str| [".toml", ".sqlite", ".env"].iter().any(|kind| name.contains(kind));
+        let private = private_entries(&codex, CODEX_PRIVATE, holds_secrets).into_iter().chain(state.private_paths());
+        let deny = |path: &PathBuf| format!(r#"{}="deny""#, toml_string(&path.to_string_lossy()));
+        let denied: Vec<_> = outermost(private).iter().map(deny).collect();
         let (denied, network) = (denied.join(","), self.network);
         let profile = format!(
             r#"permissions.{PROFILE}={{extends="{base}",network={{enabled={network}}},filesystem={{{denied}}}}}"#

@@ -59,20 +59,24 @@ fn a_pattern_overrides_only_one_that_covers_all_of_it() {
 }
 
 #[test]
-fn json_beside_the_argument_is_data_unless_the_tool_takes_it_as_a_structure() {
+fn json_beside_the_argument_is_data_only_where_the_schema_calls_it_text() {
     let policy = tools("write = { deny_if = { path = '^/' } }");
     let arguments = json!({"path": "routes.json", "content": r#"[{"path": "/api"}]"#});
     for (content, is_refused) in [
-        (json!(null), false),
+        (json!(null), true),
+        (json!({"$ref": "#/properties/path"}), false),
+        (json!({"$ref": "#/properties/content"}), true),
         (json!({"type": "string"}), false),
         (json!({"anyOf": [{"type": "string"}, {"type": "null"}]}), false),
         (json!({"type": "array"}), true),
         (json!({"type": ["object", "null"]}), true),
         (json!({"anyOf": [{"$ref": "#/$defs/Routes"}, {"type": "null"}]}), true),
     ] {
-        let schema = json!({"properties": {"content": content}});
+        let schema = json!({"properties": {"path": {"type": "string"}, "content": content}});
         assert_eq!(policy.verdict("s", "write").broken_by(&arguments, &schema).is_some(), is_refused, "{content}");
     }
+    let only_text = json!({"properties": {"content": {"type": "string"}}});
+    assert!(policy.verdict("s", "write").broken_by(&arguments, &only_text).is_some());
 }
 
 #[test]
@@ -90,6 +94,9 @@ fn argument_rules_reach_every_spelling_of_the_argument() {
         json!({"sql": r#"["drop", "table"]"#}),
         json!({"params": r#" {"sql": "drop table t"}"#}),
         json!({"params": r#"{"\u0073ql": "drop table t"}"#}),
+        json!({"params": r#"{"sql": "drop table t"}"#, "sql": "a decoy"}),
+        json!({"params": r#"{"sql": "drop table t", "n": NaN}"#}),
+        json!({"params": r#"{"sql": "drop table t", "sql": "a decoy"}"#}),
         json!({"params": r#"{"ſQL": "drop table t"}"#}),
         json!({"params": r#"{"sql": "drop table \ud800"}"#}),
     ] {

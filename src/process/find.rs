@@ -25,8 +25,3 @@ fn places(searched: &[PathBuf]) -> String {
     let folders: Vec<_> = searched.iter().map(|folder| folder.to_string_lossy()).collect();
     format!(" on PATH ({})", folders.join(", "))
 }
-
-/// Whether a program of this name is taken for us. A download may add its platform to the name.
-pub fn has_our_name(program: &Path) -> bool {
-    program.file_name().is_some_and(|name| name.to_string_lossy().starts_with(env!("CARGO_PKG_NAME")))
-}

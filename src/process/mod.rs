@@ -2,6 +2,7 @@
 
 mod browser;
 mod find;
+mod launcher;
 mod orphans;
 mod own_stdio;
 mod settings;
@@ -16,7 +17,8 @@ mod os;
 mod os;
 
 pub use browser::open_in_browser;
-pub use find::{NotFound, find_program, has_our_name};
+pub use find::{NotFound, find_program};
+pub use launcher::{behind_runners, has_our_name, program_name};
 pub use orphans::Orphans;
 pub use os::files::*;
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};

@@ -13,7 +13,7 @@ pub fn our_path(on_path: Option<&Path>) -> anyhow::Result<String> {
     let running = dunce::canonicalize(std::env::current_exe()?)?;
     let path = on_path.filter(|path| dunce::canonicalize(path).is_ok_and(|path| path == running)).unwrap_or(&running);
     ensure!(
-        has_our_name(path),
+        has_our_name(&path.to_string_lossy()),
         "an entry is known as ours by its program's name, so rename {} to `{PROGRAM}`",
         path.display()
     );

@@ -1,11 +1,10 @@
 //! Reads a user's file and edits it, whatever its format.
 
-use std::io::ErrorKind;
 use std::path::Path;
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 
-use crate::disk::{Draft, read_bounded};
+use crate::disk::{Draft, read_text};
 
 pub const BOM: &str = "\u{feff}";
 
@@ -15,11 +14,7 @@ const MAX_BYTES: u64 = 32 * 1024 * 1024;
 
 /// Empty if there is no file.
 pub fn read(path: &Path) -> anyhow::Result<String> {
-    let bytes = match read_bounded(path, MAX_BYTES) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
-        bytes => bytes.with_context(|| format!("cannot read {}", path.display()))?,
-    };
-    String::from_utf8(bytes).ok().with_context(|| format!("{} is not UTF-8; save it as UTF-8", path.display()))
+    Ok(read_text(path, MAX_BYTES)?.unwrap_or_default())
 }
 
 /// Replaces the file's text with what `change` makes of it. Our own edits take turns; if another program saves the

@@ -25,9 +25,6 @@ use tokio::sync::oneshot;
 use crate::disk::{STATE_VARIABLE, StateFolder, take_turn};
 use crate::process::is_same_file;
 
-/// The subfolder of the state folder.
-pub const FOLDER: &str = "database";
-
 #[derive(Clone, Debug, thiserror::Error)]
 #[error(
     "The database in {} cannot be used: {cause}. {remedy}, or set {STATE_VARIABLE} to another folder.",
@@ -75,7 +72,7 @@ impl Store {
     /// Opens nothing yet. The next operation opens it again if that failed, or if the file was moved away.
     pub fn new(state: StateFolder) -> Self {
         let (operations, queue) = mpsc::channel::<Operation>();
-        let folder = state.path().join(FOLDER);
+        let folder = state.path().join(StateFolder::DATABASE);
         std::thread::spawn(move || {
             let mut database = Err(anyhow::anyhow!("not opened yet"));
             for operation in queue {
@@ -109,7 +106,7 @@ impl Store {
 
 impl Database {
     fn open(state: &StateFolder) -> anyhow::Result<Self> {
-        let folder = state.subfolder(FOLDER)?;
+        let folder = state.subfolder(StateFolder::DATABASE)?;
         // SQLite does not wait for its turn when it switches to WAL, so servers that start together take turns here.
         let _turn = take_turn(&folder.join("open.lock"))?;
         let path = folder.join("state.sqlite");

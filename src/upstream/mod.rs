@@ -11,7 +11,7 @@ mod stdio;
 
 pub use connection::{Connection, Event, Exit};
 pub use http::{Credentials, Endpoint, HttpError, Refusal, Refused, install_tls};
-pub use oauth::{ClientSettings, FOLDER as LOGINS_FOLDER, Login};
+pub use oauth::{ClientSettings, Login};
 pub use protocol::{
     CAPABILITIES_KEY, CLIENT_KEY, MAX_FRAME_BYTES, MAX_PAGES, NEW_REVISION, OLD_REVISION, REVISION_KEY,
 };

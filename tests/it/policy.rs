@@ -72,6 +72,9 @@ fn a_sandboxed_server_cannot_read_other_servers_secrets_or_past_threads() {
     let setup = Setup::new("sandbox = 'read-only'\ntools.echo = 'read'", json!({}));
     setup.world.configure("mcp_servers.other = { command = 'true', env.KEY = 'PRIVATE' }");
     setup.world.write("home/.codex/sessions/thread.jsonl", "PRIVATE");
+    setup.world.write("home/.codex/work.config.toml", "# PRIVATE");
+    setup.world.write("home/.codex/state_1.sqlite-wal", "PRIVATE");
+    setup.world.write("home/.codex/state_1.sqlite", "");
     setup.world.write("home/.codex-link/database/jobs", "PRIVATE");
     setup.world.write("home/.codex/skills/notes", "PUBLIC");
     let mut guard = setup.bare();

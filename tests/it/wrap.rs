@@ -185,6 +185,25 @@ fn an_http_entry_forwards_its_variables_and_is_rebuilt_without_a_receipt() {
 }
 
 #[test]
+fn unwrap_refuses_what_it_could_only_break() {
+    let guard = "'guard', '--name', 'w', '--policy', 'p.toml'";
+    for (lines, words) in [
+        (format!("command = 'docker'\nargs = ['run', 'image', 'codex-link', {guard}, '--', 'srv']"), "is not wrapped"),
+        (format!("command = 'codex-link'\nargs = [{guard}, '--url-env-var', 'ADDRESS']"), "write its `url` by hand"),
+    ] {
+        let world = with_config(&format!("[mcp_servers.w]\n{lines}\n"));
+        assert!(complaint(world.command(BINARY).args(["unwrap", "w"])).contains(words), "{words}");
+        assert!(world.read(CONFIG).contains(&lines));
+    }
+
+    let server = HttpServer::start(tracker());
+    let world = with_config(&format!("[mcp_servers.w]\nurl = '{}'\n\n[notice]\n", server.url));
+    run(&world, &["wrap", "w"]);
+    world.write(CONFIG, world.read(CONFIG) + "\n[mcp_servers.w.env]\nNO_PROXY = '*'\n");
+    assert!(complaint(world.command(BINARY).args(["unwrap", "w"])).contains("remove `env.NO_PROXY`"));
+}
+
+#[test]
 fn a_projects_entry_has_no_absolute_path_and_works_from_a_subfolder() {
     let world = World::new();
     world.configure(&format!("projects.{}.trust_level = 'trusted'", json!(world.project())));

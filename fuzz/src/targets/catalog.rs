@@ -15,7 +15,7 @@ pub const SEEDS: &[&str] = &[
 
 pub fn check(input: &[u8]) {
     let Ok(catalog) = Catalog::parse("s", &String::from_utf8_lossy(input)) else { return };
-    let redactor = Redactor::new([""; 0]);
+    let redactor = Redactor::shapes_only();
     let mut lock = Lock::default();
     lock.record(&catalog, &redactor);
     assert!(catalog.tools.iter().all(|tool| lock.server(&catalog.name).unwrap().holds(tool)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::Examined;
-use crate::codex::config::{Config, Server, Standing, secrets_in_words};
+use crate::codex::config::{Config, Server, Standing, is_path, secrets_in_words, without_scheme};
 use crate::text::{Redactor, is_secret_name};
 
 /// What the files hold, what plugins' entries hold, and the values of the variables that servers are given.
@@ -13,8 +13,7 @@ pub(super) fn configured_secrets(config: &Config, servers: &[Server]) -> Vec<Str
     let mut secrets: Vec<_> = written.map(str::to_owned).collect();
     for settings in servers.iter().filter(|server| server.entry.is_none()).map(|server| &server.settings) {
         let words = secrets_in_words(settings.args.iter().chain(&settings.url).map(String::as_str));
-        let values =
-            settings.env.values().chain(settings.http_headers.values()).filter_map(|value| value.rsplit(' ').next());
+        let values = settings.env.values().chain(settings.http_headers.values()).map(|value| without_scheme(value));
         secrets.extend(words.into_iter().chain(values).map(str::to_owned));
     }
     for name in servers
@@ -23,7 +22,7 @@ pub(super) fn configured_secrets(config: &Config, servers: &[Server]) -> Vec<Str
         .flat_map(|server| server.settings.variables())
     {
         let Ok(value) = std::env::var(name) else { continue };
-        if is_secret_name(name) || !std::env::split_paths(&value).any(|path| path.is_absolute() && path.exists()) {
+        if is_secret_name(name) || !std::env::split_paths(&value).any(|path| is_path(&path)) {
             secrets.extend(secrets_in_words([value.as_str()]).into_iter().map(str::to_owned));
             secrets.push(value);
         }

@@ -89,7 +89,7 @@ fn check_catalogs(arguments: &Arguments, pricing: &Pricing) -> anyhow::Result<Ex
     if let Some(file) = &arguments.policy {
         anyhow::ensure!(file.exists(), "there is no such policy: {} does not exist", file.display());
     }
-    let redactor = Redactor::new([""; 0]);
+    let redactor = Redactor::shapes_only();
     show(&Report::of_catalogs(&catalogs, arguments.policy.as_deref(), pricing, &redactor)?, &redactor, arguments)
 }
 

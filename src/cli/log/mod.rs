@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use crate::audit::{Entry, FOLDER, Filter, Reader, Tally, recover};
+use crate::audit::{Entry, Filter, Reader, Tally, recover};
 use crate::disk::StateFolder;
 use crate::text::printable_json;
 
@@ -68,7 +68,7 @@ pub fn run(mut arguments: Arguments) -> anyhow::Result<ExitCode> {
         eprintln!("warning: damaged lines were skipped: {}", trail.damaged);
     }
     if count == 0 && arguments.last != Some(0) {
-        eprintln!("no such calls are recorded in {}", state.path().join(FOLDER).display());
+        eprintln!("no such calls are recorded in {}", state.path().join(StateFolder::AUDIT).display());
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -7,15 +7,15 @@ use serde_json::json;
 
 use super::timeline::{duration, inert};
 use crate::audit::{ServerStats, ToolStats};
-use crate::policy::{PAGER_TOOL, key, quoted};
-use crate::text::printable_json;
+use crate::policy::PAGER_TOOL;
+use crate::text::{printable_json, toml_key, toml_string};
 
 const NAME_CHARS: usize = 60;
 
 pub fn print(mut servers: Vec<ServerStats>, json: bool, out: &mut impl Write) -> anyhow::Result<()> {
     for server in &mut servers {
-        // Codex would otherwise hide the tool that reads the rest of a result.
-        if server.max_result_tokens.is_some() && !server.enabled_tools.iter().any(|tool| tool == PAGER_TOOL) {
+        // Under a budget, now or later, Codex would otherwise hide the tool that reads the rest of a result.
+        if !server.enabled_tools.is_empty() && !server.enabled_tools.iter().any(|tool| tool == PAGER_TOOL) {
             server.enabled_tools.push(PAGER_TOOL.to_owned());
         }
     }
@@ -24,9 +24,9 @@ pub fn print(mut servers: Vec<ServerStats>, json: bool, out: &mut impl Write) ->
     }
     for server in &servers {
         writeln!(out, "{}\n", table(server).trim_fmt())?;
-        let name = key(&server.name);
+        let name = toml_key(&server.name);
         if !server.enabled_tools.is_empty() {
-            let tools: Vec<_> = server.enabled_tools.iter().map(|tool| quoted(tool)).collect();
+            let tools: Vec<_> = server.enabled_tools.iter().map(|tool| toml_string(tool)).collect();
             writeln!(out, " To offer only the tools that were used, in config.toml under [mcp_servers.{name}]:")?;
             writeln!(out, "   enabled_tools = [{}]\n", tools.join(", "))?;
         }

@@ -12,7 +12,7 @@ use crate::codex::{CodexError, Version, find_codex};
 /// An older `codex mcp list` waits five seconds for an HTTP server that hangs.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 /// The longest answer, the catalog of models, has about one megabyte.
-const ANSWER_BYTES: u64 = 32 << 20;
+pub(super) const ANSWER_BYTES: u64 = 32 << 20;
 /// Keeps `codex mcp list` from reading logins and from contacting every HTTP server. Older versions refuse it.
 const WITHOUT_LOGINS: &str = r#"mcp_oauth_credentials_store="disabled""#;
 

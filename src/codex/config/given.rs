@@ -1,6 +1,6 @@
 //! Which of the values that a server is given must not come back out of it.
 
-use super::secrets_in_words;
+use super::{is_path, secrets_in_words, without_scheme};
 use crate::process::INHERITED_BY_SERVERS;
 use crate::text::is_secret_name;
 
@@ -32,15 +32,13 @@ impl GivenSecrets {
         for (name, value) in values.into_iter().filter(|(name, _)| !INHERITED_BY_SERVERS.contains(&name.as_str())) {
             let inside = secrets_in_words([value.as_str()]);
             secrets.certain.extend(inside.iter().map(|secret| (*secret).to_owned()));
-            let is_place =
-                value.starts_with(['/', '~']) && std::path::Path::new(&value).parent().is_some_and(|up| up.exists());
             let ending = name.rsplit(['_', '-']).next().unwrap_or_default().to_ascii_lowercase();
-            if is_place || name.is_empty() || (!inside.is_empty() && value.contains(' ')) {
+            if is_path(value.as_ref()) || name.is_empty() || (!inside.is_empty() && value.contains(' ')) {
                 continue;
             }
             let may_be_secret = is_secret_name(&name) || !SETTINGS.contains(&ending.as_str());
             if may_be_secret && (is_secret_name(&name) || is_opaque(&value)) && !is_setting(&name, &value) {
-                secrets.certain.push(value);
+                secrets.certain.push(without_scheme(&value).to_owned());
             } else if may_be_secret {
                 secrets.possible.push(value);
             }
@@ -89,6 +87,7 @@ mod tests {
             ("AUTH_USER", "q8Zr3LmX0vTb7YcK2nWd", false),
             ("AUTH_HOST", "https://a:dummy-3@h", false),
             ("WAREHOUSE", "dummy-4", false),
+            ("AWS_SECRET_ACCESS_KEY", "/dummy+5", false),
         ] {
             let found = GivenSecrets::find([(name.to_owned(), value.to_owned())], &[]);
             assert_eq!(found.certain.is_empty(), stays, "{name}");

@@ -114,8 +114,9 @@ impl Config {
         let folders = folders.map(|(plugin, market)| self.home.join("plugins/cache").join(market).join(plugin));
         let versions = folders.filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
         versions.map(|version| version.path().join(".mcp.json")).find(|file| {
-            let servers =
-                std::fs::read(file).ok().and_then(|json| serde_json::from_slice::<serde_json::Value>(&json).ok());
+            let servers = read_bounded(file, MAX_FILE_BYTES)
+                .ok()
+                .and_then(|json| serde_json::from_slice::<serde_json::Value>(&json).ok());
             servers.is_some_and(|servers| servers.get("mcpServers").unwrap_or(&servers).get(server).is_some())
         })
     }

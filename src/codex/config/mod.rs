@@ -13,6 +13,7 @@ mod output;
 mod parse;
 mod secrets;
 mod server;
+mod words;
 
 pub use ask::{CodexCli, Listed};
 pub use endpoint::EndpointFault;
@@ -21,5 +22,6 @@ pub use layers::Config;
 pub use model::ModelTraits;
 pub use node::{Data, File, Node};
 pub use parse::{Damage, DamageKind};
-pub use secrets::{Secret, is_variable_name, secrets_in_words};
+pub use secrets::Secret;
 pub use server::{Approval, Auth, HTTP_KEYS, SHARED_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};
+pub use words::{is_path, is_variable_name, secrets_in_words, without_scheme};

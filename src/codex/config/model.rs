@@ -2,7 +2,9 @@
 
 use serde::Deserialize;
 
+use super::ask::ANSWER_BYTES;
 use super::{CodexCli, Config};
+use crate::disk::read_bounded;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ModelTraits {
@@ -35,7 +37,9 @@ impl ModelTraits {
         let model = model.or_else(|| config.text("model"));
         let parse = |json: Vec<u8>| serde_json::from_slice::<ModelCatalog>(&json).ok();
         let file = config.home.join(config.text("model_catalog_json").unwrap_or("models_cache.json"));
-        if let Some(traits) = std::fs::read(file).ok().and_then(parse).and_then(|stored| stored.traits(model)) {
+        if let Some(traits) =
+            read_bounded(&file, ANSWER_BYTES).ok().and_then(parse).and_then(|stored| stored.traits(model))
+        {
             return traits;
         }
         let bundled = match codex {

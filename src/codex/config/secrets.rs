@@ -1,10 +1,10 @@
 //! Finds the values in a config file that must never be printed, and hides them in its text.
 
 use std::ops::Range;
-use std::path::Path;
 use std::sync::Arc;
 
 use super::parse::header_keys;
+use super::words::{is_harmless, is_variable_name, secrets_in_words, without_scheme};
 use super::{Data, Node};
 use crate::text::{head, is_secret_name};
 
@@ -17,8 +17,6 @@ const PUBLIC_VARIABLES: [&str; 7] =
     ["PATH", "HOME", "LANG", "TZ", "NODE_ENV", "LOG_LEVEL", "CODEX_MCP_PROTOCOL_VERSION"];
 /// In a broken table, only these keys' values and lengths of time are shown.
 const PUBLIC_KEYS: [&str; 6] = ["command", "args", "cwd", "url", "enabled", "model"];
-/// A part of a URL or a variable's name that is this long and holds digits is taken for a token.
-const TOKEN_CHARS: usize = 24;
 /// Every value below a key carries it along, so an absurdly long one is cut.
 const MAX_KEY_CHARS: usize = 200;
 /// A value with more secrets in it is one secret, which keeps the work linear.
@@ -88,79 +86,6 @@ fn classify<'a>(text: &'a str, is_string: bool, path: &[Arc<str>], before: &str)
     secrets
 }
 
-/// Secrets on a command line or in a URL: `--token X`, `--token=X`, `API_KEY=X`, `Authorization: Bearer X`.
-pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
-    let (mut found, mut announced, mut previous) = (Vec::new(), false, "");
-    for word in parts.into_iter().flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '\'', ','])) {
-        // The guard's `NAME=VARIABLE` holds no value.
-        if std::mem::replace(&mut previous, word) == "--env-http-header" {
-            continue;
-        }
-        if is_scheme(word) {
-            announced = true;
-            continue;
-        }
-        if std::mem::take(&mut announced) && !word.starts_with('-') {
-            found.push(word);
-        } else if word.contains("://") {
-            found.extend(secrets_in_url(word));
-        } else if let Some((name, value)) = word.split_once(['=', ':']) {
-            let is_named = is_secret_name(name.trim_matches(['-', '"', '{'])) && !name.ends_with("env-var");
-            announced = is_named && (value.is_empty() || is_scheme(value));
-            found.extend((is_named && !announced).then_some(value.trim_matches(['"', '\''])));
-        } else if let Some(flag) = word.strip_prefix('-') {
-            announced = is_secret_name(flag.trim_start_matches('-')) && !flag.contains("no-") && !flag.contains("env");
-        }
-    }
-    found.retain(|secret| !is_harmless(secret));
-    found
-}
-
-fn secrets_in_url(url: &str) -> Vec<&str> {
-    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-    let (address, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let mut segments = address.split('/');
-    let user = segments.next().and_then(|host| host.rsplit_once('@')).map(|(user, _)| user);
-    let password = user.and_then(|user| {
-        user.split_once(':').map(|(_, password)| password).or(Some(user).filter(|user| looks_random(user)))
-    });
-    let parameters = query.split('&').filter_map(|pair| pair.split_once('='));
-    let parameters = parameters.filter(|(name, value)| is_secret_name(name) || *name == "sig" || looks_random(value));
-    password
-        .into_iter()
-        .chain(segments.filter(|segment| looks_random(segment)))
-        .chain(parameters.map(|(_, value)| value))
-        .collect()
-}
-
-/// `TOKEN` or `my_token`, but not a token that happens to be spelt like one.
-pub fn is_variable_name(text: &str) -> bool {
-    let is_word = text.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    is_word && !text.is_empty() && !(looks_random(text) && text.bytes().any(|byte| byte.is_ascii_lowercase()))
-}
-
-fn looks_random(text: &str) -> bool {
-    text.len() >= TOKEN_CHARS && text.bytes().filter(u8::is_ascii_digit).count() > 2
-}
-
-fn is_scheme(word: &str) -> bool {
-    word == "Bearer" || word == "Basic"
-}
-
-fn without_scheme(value: &str) -> &str {
-    value.split_once(' ').filter(|(scheme, _)| is_scheme(scheme)).map_or(value, |(_, token)| token)
-}
-
-/// A switch, a placeholder such as `${TOKEN}`, or the path of a file.
-fn is_harmless(value: &str) -> bool {
-    let is_placeholder = value.strip_prefix('$').is_some_and(|name| {
-        let name = name.trim_matches(['{', '}']).trim_start_matches("env:");
-        is_variable_name(name) && (value.ends_with('}') || name == name.to_uppercase())
-    });
-    let is_path = value.starts_with("~/") || (Path::new(value).is_absolute() && Path::new(value).exists());
-    ["", "true", "false", "0", "1"].contains(&value) || is_placeholder || is_path
-}
-
 /// The text with `*` for each byte of a secret. In the `broken` ranges we cannot tell, so all that might be one goes.
 pub(super) fn hide(text: &str, secrets: &[Secret], broken: &[Range<usize>]) -> String {
     let mut shown = text.as_bytes().to_vec();
@@ -173,6 +98,10 @@ pub(super) fn hide(text: &str, secrets: &[Secret], broken: &[Range<usize>]) -> S
         if !written.contains(value) {
             blot(span.clone(), b"\"'\r\n");
         }
+    }
+    let comments = text.lines().filter_map(|line| Some(line.split_once('#')?.1));
+    for secret in comments.flat_map(|comment| secrets_in_words([comment])) {
+        text.substr_range(secret).into_iter().for_each(|range| blot(range.into(), b""));
     }
     for section in broken {
         let mut start = section.start;
@@ -208,11 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn secrets_are_found_on_command_lines_and_in_urls() {
-        let found = |line| secrets_in_words([line]).join(" ");
-        assert_eq!(found("run --api-key one --token=two -e GITHUB_PAT=three --port 80"), "one two three");
-        assert_eq!(found("--header Authorization: Bearer one --header X-Api-Key:two"), "one two");
-        assert_eq!(found("postgres://me:one@db/app https://x.test/mcp?apiKey=two&page=1"), "one two");
-        assert_eq!(found("--token ${TOKEN} --no-auth stdio --key-file key.pem -e GITHUB_TOKEN"), "");
+    fn a_secret_in_a_comment_is_hidden() {
+        assert_eq!(hide("a = 1 # old password: hunter2\n# why", &[], &[]), "a = 1 # old password: *******\n# why");
     }
 }

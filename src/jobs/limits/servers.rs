@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde_json::Value;
 
 use super::{Table, parse_toml};
+use crate::process::has_our_name;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ServerChoice {
@@ -53,11 +54,10 @@ pub(in crate::jobs) fn is_ourselves(server: &Value) -> bool {
     let words = std::iter::once(&server["command"]).chain(arguments).filter_map(Value::as_str);
     let (this_program, mut after_our_name) = (std::env::current_exe().ok(), false);
     for word in words.flat_map(str::split_whitespace).map(|word| word.trim_matches(['"', '\'', ';'])) {
-        let name = Path::new(word).file_name().unwrap_or_default().to_string_lossy();
         match word {
             "serve" | "mcp-server" if after_our_name => return true,
             "guard" => after_our_name = false,
-            _ => after_our_name |= name.starts_with("codex-link") || Some(Path::new(word)) == this_program.as_deref(),
+            _ => after_our_name |= has_our_name(word) || Some(Path::new(word)) == this_program.as_deref(),
         }
     }
     false

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::key_stores::key_stores;
 use super::{Limits, Table, merge};
-use crate::disk::{StateFolder, resolved};
+use crate::disk::{outermost, private_entries, resolved};
 use crate::jobs::Caller;
 use crate::policy::CODEX_PRIVATE;
 
@@ -31,9 +31,6 @@ const CODEX_PUBLIC: &[&str] = &[
     "version.json",
     "worktrees",
 ];
-
-const OUR_PRIVATE: &[&str] =
-    &["audit", "oauth", crate::policy::RECEIPTS_FOLDER, crate::store::FOLDER, crate::workspace::FOLDER];
 
 /// Stands for the thread's directory in a permission profile.
 const WORKSPACE: [&str; 2] = [":workspace_roots", ":project_roots"];
@@ -66,7 +63,7 @@ impl Unreadable {
             paths.extend(
                 databases.iter().flat_map(|folder| private_entries(folder, &[], |name| name.contains(".sqlite"))),
             );
-            paths.extend(private_entries(places.state.path(), OUR_PRIVATE, |name| name != StateFolder::WORKTREES));
+            paths.extend(places.state.private_paths());
             paths.extend(key_stores(&places.home, &limits.allow_read));
         }
         let mut rules = users_denials(config);
@@ -88,28 +85,6 @@ impl Unreadable {
         self.paths.iter().any(|denied| path.starts_with(denied))
             || (!self.patterns.is_empty() && path.ancestors().any(|above| self.patterns.is_match(above)))
     }
-}
-
-fn private_entries(folder: &Path, expected: &[&str], is_private: impl Fn(&str) -> bool) -> Vec<PathBuf> {
-    let found =
-        std::fs::read_dir(folder).into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().into_string().ok());
-    // A file that vanishes while the sandbox starts fails the command, and these hold no text anyway.
-    let is_fleeting = |name: &str| {
-        ["-journal", "-shm", ".lock", ".sock"].iter().any(|end| name.ends_with(end)) || name.starts_with(".tmp")
-    };
-    let names = found
-        .filter(|name| is_private(name) && !is_fleeting(name))
-        .chain(expected.iter().map(|name| (*name).to_owned()));
-    let with_logs =
-        names.flat_map(|name| [name.ends_with(".sqlite").then(|| format!("{name}-wal")), Some(name)]).flatten();
-    with_logs.map(|name| folder.join(name)).collect()
-}
-
-/// Codex's sandbox cannot start with one denied path inside another.
-fn outermost(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let mut sorted = Vec::from_iter(BTreeSet::from_iter(paths));
-    sorted.dedup_by(|inner, outer| inner.starts_with(outer));
-    sorted
 }
 
 /// The denials of the user's default permission profile and of those that it extends. Ours replaces that profile.
@@ -179,11 +154,5 @@ mod tests {
         }});
         let spelt = spell_out(&users_denials(&config), "/home/u".as_ref(), "/p".as_ref());
         assert_eq!(spelt, ["/home/u/.ssh", "/p/**/*.env"].map(PathBuf::from));
-    }
-
-    #[test]
-    fn nested_denials_collapse() {
-        let paths = ["/a/b/c", "/a/b-2", "/a/b", "/a/b/d"].map(PathBuf::from);
-        assert_eq!(outermost(paths.into_iter()), ["/a/b", "/a/b-2"].map(PathBuf::from));
     }
 }

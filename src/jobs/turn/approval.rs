@@ -77,12 +77,12 @@ fn command(asked: &CommandApproval, redactor: &Redactor) -> Wording {
     let access = asked.additional_permissions.as_ref().or(asked.network_approval_context.as_ref());
     let access = access.map_or_else(|| "may go beyond the sandbox".to_owned(), describe_access);
     let (directory, reason) = (line("Directory", &asked.cwd), line("Codex's reason", &asked.reason));
-    // What looks like a private key is masked over many lines, and each of them could be a command.
-    let hides_lines = redactor.mask(command).lines().count() < command.lines().count();
+    // What looks like a private key is masked over many words, and each could be a command, a file or a redirection.
+    let hides_words = redactor.mask(command).split_whitespace().count() < command.split_whitespace().count();
     Wording {
         summary: format!("command {command}"),
         message: format!("Codex asks to {action}:\n\n{command}\n{directory}\nAccess: {access}{reason}"),
-        unaskable: hides_lines.then_some("masking a secret would hide whole lines of it"),
+        unaskable: hides_words.then_some("masking a secret would hide whole words of it"),
         form: None,
     }
 }
@@ -194,6 +194,7 @@ mod tests {
         for (method, params) in [
             ("commandExecution", json!({"command": "x".repeat(MAX_MESSAGE_CHARS)})),
             ("commandExecution", json!({"command": "echo -----BEGIN PRIVATE KEY-----\n/tmp/some/hidden/program"})),
+            ("commandExecution", json!({"command": "echo '-----BEGIN PRIVATE KEY-----' > /some/hidden/Makefile"})),
             ("fileChange", json!({"itemId": "unknown"})),
         ] {
             assert!(describe(method, params).1.is_some());

@@ -121,8 +121,8 @@ pub fn unambiguous(json: &str) -> Option<Value> {
             _ => 0,
         }
     }
-    let written = literals(json).filter(|literal| literal.is_key).count();
-    serde_json::from_str(json).ok().filter(|value| keys(value) == written)
+    let written = || literals(json).filter(|literal| literal.is_key).count();
+    serde_json::from_str(json).ok().filter(|value| keys(value) == written())
 }
 
 /// An estimate by punctuation, which bounds what is parsed: a `Value` can take forty times the memory of its text.

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::setup::program::PROGRAM;
+use crate::process::{behind_runners, has_our_name, program_name};
 
 pub(super) const ACCOUNT_VARIABLE: &str = "CODEX_HOME";
-/// These run a package on this machine. An entry behind `docker` or `ssh` runs elsewhere on purpose, and is left alone.
-const RUNNERS: [&str; 9] = ["npx", "npm", "pnpm", "pnpx", "yarn", "bunx", "node", "uvx", "cmd"];
 
 /// The keys that we write. An entry's other keys are the user's.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
@@ -56,18 +54,16 @@ impl Entry {
 
     /// Also returns the arguments of that program itself.
     fn recognise(&self) -> (Runs, &[String]) {
-        let candidates = if RUNNERS.contains(&program_name(&self.command).as_str()) { self.args.len() } else { 0 };
-        let mut words = std::iter::once(&self.command).chain(&self.args[..candidates]).enumerate();
-        let found = words.find_map(|(at, word)| {
-            let (name, rest) = (program_name(word), &self.args[at..]);
-            let serves = split_at_serve(rest).is_some();
-            match name.as_str() {
-                _ if name.starts_with(PROGRAM) && serves && rest[0] != "guard" => Some((Runs::Us, rest)),
-                "codex" if serves => Some((Runs::CodexMcpServer, rest)),
-                _ => word.split(['/', '\\', '@']).any(is_bridge).then_some((Runs::Bridge, &[][..])),
-            }
-        });
-        found.unwrap_or((Runs::SomethingElse, &[]))
+        let words = [std::slice::from_ref(&self.command), &self.args].concat();
+        let Some((program, rest)) = behind_runners(&words).split_first() else { return (Runs::SomethingElse, &[]) };
+        let rest = &self.args[self.args.len() - rest.len()..];
+        let serves = split_at_serve(rest).is_some();
+        match program {
+            _ if serves && has_our_name(program) && rest[0] != "guard" => (Runs::Us, rest),
+            _ if serves && program_name(program) == "codex" => (Runs::CodexMcpServer, rest),
+            _ if program.split(['/', '\\', '@']).any(is_bridge) => (Runs::Bridge, &[]),
+            _ => (Runs::SomethingElse, &[]),
+        }
     }
 }
 
@@ -78,12 +74,6 @@ fn is_bridge(name: &str) -> bool {
 fn split_at_serve(arguments: &[String]) -> Option<(&[String], &[String])> {
     let at = arguments.iter().position(|word| word == "serve" || word == "mcp-server")?;
     Some((&arguments[..at], &arguments[at + 1..]))
-}
-
-/// `codex` for `C:\npm\codex.cmd` and for `@openai/codex@0.153.4` alike.
-fn program_name(word: &str) -> String {
-    let file = word.rsplit(['/', '\\']).next().unwrap_or_default();
-    file.split(['@', '.']).next().unwrap_or_default().to_ascii_lowercase()
 }
 
 #[cfg(test)]
@@ -100,6 +90,8 @@ mod tests {
             (r"cmd /c C:\npm\Codex.CMD mcp-server", Runs::CodexMcpServer, "|"),
             ("npx -y codex-mcp-bridge@latest", Runs::Bridge, "|"),
             ("node /src/codex-mcp-bridge/dist/index.js", Runs::Bridge, "|"),
+            ("cmd /c npx --package @openai/codex codex mcp-server", Runs::CodexMcpServer, "|"),
+            ("npx -y server-filesystem /src/codex-mcp-bridge", Runs::SomethingElse, "|"),
             ("docker run image codex mcp-server", Runs::SomethingElse, "|"),
             ("codex-link guard --name x -- tool serve", Runs::SomethingElse, "|"),
             ("npx codex-mcp-server", Runs::SomethingElse, "|"),

@@ -1,5 +1,6 @@
 //! Registers `serve` in an MCP client's config.
 
+mod choice;
 mod clients;
 mod entry;
 mod machine;
@@ -7,6 +8,7 @@ mod options;
 mod server_list;
 mod trial;
 
+pub use choice::{DEFAULT_NAME, Wanted};
 pub use clients::{Client, Place, Scope};
 pub use entry::{Entry, Runs};
 pub use machine::Wishes;

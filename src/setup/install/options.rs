@@ -10,20 +10,23 @@ const PATH_OPTIONS: [&str; 4] = ["--root", "--deny-read", "--allow-read", "--cod
 pub fn anchored(options: &[String]) -> anyhow::Result<Vec<String>> {
     let mut words: Vec<String> = Vec::new();
     for word in options {
-        match word.split_once('=').filter(|(option, _)| PATH_OPTIONS.contains(option)) {
-            Some((option, path)) => words.extend([option.to_owned(), absolute(path)?]),
-            None if words.last().is_some_and(|last| PATH_OPTIONS.contains(&last.as_str())) => {
-                words.push(absolute(word)?);
-            }
-            None => words.push(word.clone()),
+        match (word.split_once('=').filter(|(option, _)| PATH_OPTIONS.contains(option)), words.last()) {
+            (Some((option, path)), _) => words.extend([option.to_owned(), absolute(option, path)?]),
+            (None, Some(option)) if PATH_OPTIONS.contains(&option.as_str()) => words.push(absolute(option, word)?),
+            (None, _) => words.push(word.clone()),
         }
     }
     Ok(words)
 }
 
-/// `serve` expands a leading `~`, and the client a variable.
-fn absolute(path: &str) -> anyhow::Result<String> {
-    if path.starts_with(['~', '$']) { Ok(path.to_owned()) } else { path_text(&std::path::absolute(path)?) }
+/// `serve` expands a leading `~` and looks a bare program up on `PATH`; the client expands a variable.
+fn absolute(option: &str, path: &str) -> anyhow::Result<String> {
+    let is_bare_program = option == "--codex-cli-path" && !path.contains(std::path::is_separator);
+    if is_bare_program || path.starts_with(['~', '$']) {
+        Ok(path.to_owned())
+    } else {
+        path_text(&std::path::absolute(path)?)
+    }
 }
 
 /// What the server will get when the client has `project` open.
@@ -49,6 +52,12 @@ fn values_of<'a>(options: &'a [String], option: &str) -> Vec<&'a str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_bare_program_is_no_relative_path() {
+        let options = anchored(&["--codex-cli-path=codex".to_owned(), "--root=src".to_owned()]).unwrap();
+        assert!(options[1] == "codex" && Path::new(&options[3]).is_absolute());
+    }
 
     #[test]
     fn detach_is_added_only_where_it_is_missing_and_can_work() {

@@ -15,14 +15,14 @@ use anyhow::{Context, bail, ensure};
 use self::entry::Rewrite;
 use self::receipt::Receipt;
 pub use self::requirements::ensure_allowed;
-pub use self::restore::{Unwrapping, forget, in_undoing_order};
+pub use self::restore::{Approvals, forget, in_undoing_order, plan_unwrap, unwrap};
 use super::program::{PROGRAM, our_path};
 use super::toml_file::TomlFile;
 use crate::audit::Writer;
 use crate::catalog::Catalog;
 use crate::codex::config::{Config, HTTP_KEYS, Node, Server, Standing};
 use crate::disk::{Scratch, StateFolder, resolved};
-use crate::policy::{Action, POLICY_FILE, Policy, RECEIPTS_FOLDER, Tier};
+use crate::policy::{Action, POLICY_FILE, Policy, Tier};
 use crate::process::find_program;
 
 /// One server's new entry. It does not depend on the server's tools, so it is settled before the server is started.
@@ -120,7 +120,7 @@ pub fn ensure_writable(plans: &[Wrapping]) -> anyhow::Result<()> {
     let state = StateFolder::locate()?;
     Writer::open(&state)?;
     let files = plans.iter().flat_map(|plan| [resolved(&plan.file), plan.policy_file.clone()]);
-    let folders = files.map(|file| file.with_file_name("")).chain([state.subfolder(RECEIPTS_FOLDER)?]);
+    let folders = files.map(|file| file.with_file_name("")).chain([state.subfolder(StateFolder::RECEIPTS)?]);
     Ok(BTreeSet::from_iter(folders).iter().try_for_each(|folder| Scratch::new(folder).map(drop))?)
 }
 

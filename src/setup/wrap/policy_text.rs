@@ -6,8 +6,9 @@ use super::Line;
 use super::tiers::{Proposed, propose};
 use crate::catalog::Catalog;
 use crate::codex::config::Server;
-use crate::policy::{FORMAT_VERSION, Policy, ServerPolicy, key, quoted};
+use crate::policy::{FORMAT_VERSION, Policy, ServerPolicy};
 use crate::setup::toml_file::TomlFile;
+use crate::text::{toml_key, toml_string};
 
 const TIERS: &str = r#"
 # What becomes of a call to a tool of each tier: "allow", "ask" or "deny".
@@ -47,7 +48,7 @@ pub(super) fn extend(file: &TomlFile, server: &Server, catalog: &Catalog) -> any
         return Ok((file.text.clone(), proposals.into_values().map(line).collect()));
     }
 
-    let (name, mut text) = (key(&server.name), file.text.clone());
+    let (name, mut text) = (toml_key(&server.name), file.text.clone());
     if text.is_empty() {
         text = format!(
             "# The policy of `codex-link guard`. A guard reads it when it starts.\nversion = {FORMAT_VERSION}\n{TIERS}"
@@ -60,11 +61,11 @@ pub(super) fn extend(file: &TomlFile, server: &Server, catalog: &Catalog) -> any
     }
     text += &format!("\n{TOOLS}[servers.{name}.tools]\n");
     text.extend(proposals.values().map(|proposed| {
-        let tier = quoted(proposed.tier.as_str());
+        let tier = toml_string(proposed.tier.as_str());
         let value =
             proposed.action.map_or(tier.clone(), |action| format!("{{ tier = {tier}, action = \"{action}\" }}"));
         // A tool that is called `*` must not become a pattern.
-        format!("{} = {value}  # {}\n", key(&globset::escape(&proposed.tool)), proposed.why)
+        format!("{} = {value}  # {}\n", toml_key(&globset::escape(&proposed.tool)), proposed.why)
     }));
     let line = |Proposed { tool, tier, action, why }| Line {
         tool,

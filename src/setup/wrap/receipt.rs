@@ -8,7 +8,6 @@ use serde_json::json;
 
 use crate::catalog::Fingerprint;
 use crate::disk::{StateFolder, write_atomically};
-use crate::policy::RECEIPTS_FOLDER;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -34,7 +33,7 @@ impl Receipt {
     }
 
     pub fn write(&self, config: &Path, server: &str) -> anyhow::Result<()> {
-        StateFolder::locate()?.subfolder(RECEIPTS_FOLDER)?;
+        StateFolder::locate()?.subfolder(StateFolder::RECEIPTS)?;
         Ok(write_atomically(&path(config, server)?, &serde_json::to_vec(self)?)?)
     }
 
@@ -52,7 +51,7 @@ impl Receipt {
 
 fn path(config: &Path, server: &str) -> anyhow::Result<PathBuf> {
     let name = Fingerprint::of(json!([dunce::canonicalize(config)?.to_string_lossy(), server]));
-    Ok(StateFolder::locate()?.path().join(RECEIPTS_FOLDER).join(format!("{name}.json")))
+    Ok(StateFolder::locate()?.path().join(StateFolder::RECEIPTS).join(format!("{name}.json")))
 }
 
 #[cfg(test)]

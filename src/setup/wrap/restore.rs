@@ -2,70 +2,77 @@
 
 use std::cmp::Reverse;
 
-use anyhow::{Context, ensure};
+use anyhow::{Context, bail, ensure};
 use similar::TextMerge;
 use toml_edit::{Array, InlineTable, Item, TableLike, Value};
 
 use super::entry::{self, DEFAULT_MODE, edit_list, set, tools_with_a_mode};
 use super::receipt::Receipt;
 use crate::codex::config::{STDIO_KEYS, Server, Settings};
-use crate::policy::{FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
+use crate::policy::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
 use crate::setup::toml_file::TomlFile;
 
-pub struct Unwrapping {
-    text: String,
-    /// How Codex asked before is not known here, so it will now ask about every call.
-    pub asks_always: bool,
+/// Whether Codex's earlier way of asking is known. If not, it will now ask about every call.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Approvals {
+    Restored,
+    Guessed,
 }
 
-impl Unwrapping {
-    /// Writes nothing.
-    pub fn plan(server: &Server) -> anyhow::Result<Self> {
-        Self::of(&TomlFile::read(&server.origin)?, server)
+/// Writes nothing.
+pub fn plan_unwrap(server: &Server) -> anyhow::Result<Approvals> {
+    Ok(unwrapped(&TomlFile::read(&server.origin)?, server)?.1)
+}
+
+/// The policy and the lock stay, for `check` and for a later `wrap`.
+pub fn unwrap(server: &Server) -> anyhow::Result<Approvals> {
+    let mut approvals = Approvals::Restored;
+    TomlFile::edit(&server.origin, |file| {
+        let text;
+        (text, approvals) = unwrapped(file, server)?;
+        Ok(text)
+    })?;
+    forget(server);
+    Ok(approvals)
+}
+
+fn unwrapped(file: &TomlFile, server: &Server) -> anyhow::Result<(String, Approvals)> {
+    let (name, receipt) = (&server.name, Receipt::read(&file.path, &server.name));
+    if let Some(receipt) = receipt.as_ref().filter(|receipt| receipt.after == file.text) {
+        return Ok((receipt.before.clone(), Approvals::Restored));
+    }
+    let mut document = file.document()?;
+    let entry = entry::find(&mut document, name)?;
+    let guarded = Guarded::of(&server.settings).context("it is not wrapped")?;
+    ensure!(entry::starts(entry, &server.settings), "it was changed meanwhile; run the command again");
+    if let Some(variable) = guarded.url_env_var.as_ref().filter(|name| !server.settings.env.contains_key(*name)) {
+        bail!("its address is in the variable {variable}, which Codex cannot read; write its `url` by hand");
     }
 
-    /// The policy and the lock stay, for `check` and for a later `wrap`.
-    pub fn perform(server: &Server) -> anyhow::Result<Self> {
-        let mut done = Self { text: String::new(), asks_always: false };
-        TomlFile::edit(&server.origin, |file| {
-            done = Self::of(file, server)?;
-            Ok(done.text.clone())
-        })?;
-        forget(server);
-        Ok(done)
-    }
-
-    fn of(file: &TomlFile, server: &Server) -> anyhow::Result<Self> {
-        let (name, receipt) = (&server.name, Receipt::read(&file.path, &server.name));
-        if let Some(receipt) = receipt.as_ref().filter(|receipt| receipt.after == file.text) {
-            return Ok(Self { text: receipt.before.clone(), asks_always: false });
-        }
-        let mut document = file.document()?;
-        let entry = entry::find(&mut document, name)?;
-        let guarded = Guarded::of(&server.settings).context("it is not wrapped")?;
-        ensure!(entry::starts(entry, &server.settings), "it was changed meanwhile; run the command again");
-
-        let entry_in =
-            |text: &String| Some(entry::find(&mut file.with(text.clone()).document().ok()?, name).ok()?.clone());
-        let undone = receipt.as_ref().map(|receipt| TextMerge::from_lines(&receipt.after, &file.text, &receipt.before));
-        let undone = undone.filter(|merge| !merge.is_conflicted()).map(|merge| merge.to_string());
-        let before = receipt.as_ref().and_then(|receipt| entry_in(&receipt.before));
-        let inner = guarded.server(&server.settings);
-        // A merge of lines knows no TOML, and could have undone the like lines of a neighbouring entry.
-        let is_restored = |entry: Item| {
-            let word = |entry: Option<&Item>, key: &str| Some(entry?.get(key)?.as_str()?.to_owned());
-            ["command", "url", DEFAULT_MODE].map(|key| word(Some(&entry), key))
+    let entry_in = |text: &String| Some(entry::find(&mut file.with(text.clone()).document().ok()?, name).ok()?.clone());
+    let undone = receipt.as_ref().map(|receipt| TextMerge::from_lines(&receipt.after, &file.text, &receipt.before));
+    let undone = undone.filter(|merge| !merge.is_conflicted()).map(|merge| merge.to_string());
+    let before = receipt.as_ref().and_then(|receipt| entry_in(&receipt.before));
+    let inner = guarded.server(&server.settings);
+    // A merge of lines knows no TOML, and could have undone the like lines of a neighbouring entry.
+    let is_restored = |entry: Item| {
+        let word = |entry: Option<&Item>, key: &str| Some(entry?.get(key)?.as_str()?.to_owned());
+        ["command", "url", DEFAULT_MODE].map(|key| word(Some(&entry), key))
                 == [inner.command.clone(), inner.url.clone(), word(before.as_ref(), DEFAULT_MODE)]
-        };
-        if let Some(text) = undone.filter(|text| entry_in(text).is_some_and(is_restored)) {
-            return Ok(Self { text, asks_always: false });
-        }
-
-        let table = entry.as_table_like_mut().context("its entry is gone")?;
-        rebuild_transport(table, &guarded, &inner, before.as_ref());
-        let asks_always = restore_approvals(table, before.as_ref());
-        Ok(Self { text: file.restyled(&document.to_string()), asks_always })
+            // Codex would not start with one of these beside a `url`.
+            && (inner.url.is_none() || STDIO_KEYS.iter().all(|key| entry.get(key).is_none()))
+    };
+    if let Some(text) = undone.filter(|text| entry_in(text).is_some_and(is_restored)) {
+        return Ok((text, Approvals::Restored));
     }
+
+    let table = entry.as_table_like_mut().context("its entry is gone")?;
+    if inner.url.is_some() {
+        ensure_no_variable_is_lost(&guarded, &server.settings)?;
+    }
+    rebuild_transport(table, &guarded, &inner, before.as_ref());
+    let approvals = restore_approvals(table, before.as_ref());
+    Ok((file.restyled(&document.to_string()), approvals))
 }
 
 /// The one that was wrapped last comes first, since each is then undone exactly.
@@ -76,6 +83,16 @@ pub fn in_undoing_order(servers: &mut [Server]) {
 /// Removes the receipt of a server that is not wrapped, since it holds a copy of the config. Says if there was one.
 pub fn forget(server: &Server) -> bool {
     Receipt::discard(&server.origin, &server.name)
+}
+
+/// An entry with a `url` can have no `env`.
+fn ensure_no_variable_is_lost(guarded: &Guarded, entry: &Settings) -> anyhow::Result<()> {
+    let headers = guarded.env_http_header.iter().map(|(_, variable)| variable);
+    let carried: Vec<_> = headers.chain(&guarded.url_env_var).chain(&guarded.bearer_token_env_var).collect();
+    match entry.env.keys().find(|name| !carried.contains(name) && *name != CLIENT_SECRET_VARIABLE) {
+        Some(name) => bail!("Codex allows no `env` beside a `url`; remove `env.{name}` from the entry first"),
+        None => Ok(()),
+    }
 }
 
 fn rebuild_transport(entry: &mut dyn TableLike, guarded: &Guarded, server: &Settings, before: Option<&Item>) {
@@ -126,8 +143,8 @@ fn rebuild_http(entry: &mut dyn TableLike, server: &Settings) {
     }
 }
 
-/// With the guard gone, an `approve` that only `wrap` wrote would let every call through. Says whether it had to guess.
-fn restore_approvals(entry: &mut dyn TableLike, before: Option<&Item>) -> bool {
+/// With the guard gone, an `approve` that only `wrap` wrote would let every call through.
+fn restore_approvals(entry: &mut dyn TableLike, before: Option<&Item>) -> Approvals {
     let mut guessed = false;
     let mut restore = |table: &mut dyn TableLike, key: &str, earlier: Option<&Item>| {
         if table.get(key).and_then(Item::as_str) == Some("approve") {
@@ -146,5 +163,5 @@ fn restore_approvals(entry: &mut dyn TableLike, before: Option<&Item>) -> bool {
             restore(tool, "approval_mode", earlier);
         }
     }
-    guessed
+    if guessed { Approvals::Guessed } else { Approvals::Restored }
 }

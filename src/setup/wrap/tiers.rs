@@ -88,9 +88,10 @@ fn tier(tool: &Tool) -> (Tier, String) {
 
 fn from_name(words: &[String]) -> Option<(Tier, String)> {
     let mut found: Vec<(Tier, &String)> = Vec::new();
-    for (at, word) in words.iter().enumerate() {
+    let mut joined = false;
+    for word in words {
         let follows_a_read = found.first().is_some_and(|(tier, _)| *tier == Tier::Read);
-        let joined = words[..at].iter().any(|earlier| has("and or then", earlier));
+        joined |= has("and or then", word);
         if joined || !(follows_a_read && has(ALSO_NOUNS, word)) {
             found.extend(tier_of(word).map(|tier| (tier, word)));
         }

@@ -23,7 +23,8 @@ const ISSUED: &[&str] = &[
     r"pypi-Ag[\w-]{30,}",
     r"SG\.[\w-]{22}\.[\w-]{20,}",
 ];
-const WEB_TOKEN: &str = r"eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{8,}";
+/// Its first part matches alone too. Otherwise a long one would be read again after each key that it holds.
+const WEB_TOKEN: &str = r"eyJ[\w-]{8,}(?:\.eyJ[\w-]{8,}(?:\.[\w-]{8,})?)?";
 
 /// What may stand between the lines of a private key in a file, a diff, a quotation or a string literal.
 const KEY_GAP: &str = r#"(?:[\s"',+>-]|\\[nr])*"#;
@@ -52,7 +53,7 @@ type IsSecret = fn(&str) -> bool;
 
 /// The pattern's capture groups, in order, each with the test that its text must also pass.
 const GROUPS: [IsSecret; 8] = [
-    |_issued| true,
+    |issued| !issued.starts_with("eyJ") || issued.matches('.').count() == 2,
     |_private_key| true,
     |sk_key| has_digit(sk_key) || !reads_as_words(sk_key),
     |bearer| has_digit(bearer) || !reads_as_words(bearer),
@@ -73,7 +74,7 @@ static SHAPES: LazyLock<Regex> = LazyLock::new(|| {
             format!(r"{WORD_START}(sk-[\w-]{{20,}})"),
             r"\b[Bb]earer +([\w+/=.~-]{15,}[\w=])".to_owned(),
             format!(r"\bBasic +({BASE64}{{12,}})"),
-            // No shell operator is ever masked, so a mask cannot hide a command from whoever approves it.
+            // Without a shell's operators, so that the mask cannot hide a command from whoever approves it.
             r#"://[^\s/:@"'`<>\\]*:([^\s/"'`<>\\,;|&()]+)@"#.to_owned(),
             format!("{LABEL}{ASSIGNED}({LABELLED_VALUE})"),
             format!("{PASSWORD_LABEL}{ASSIGNED}({PASSWORD})"),

@@ -31,6 +31,7 @@ fn credentials_are_masked_and_their_surroundings_kept() {
         ("SYNC_TOKEN=", format!("ghp_{RANDOM}"), ""),
         ("NEXT_TOKEN=", format!("sk-{RANDOM}"), ""),
         ("", format!("eyJ{RANDOM}.eyJ{RANDOM}.{RANDOM}"), ""),
+        ("", "eyJ-AKIA0123456789ABCDEF-".repeat(40_000), ""),
         ("it is ", "hunter2-\"x\"".to_owned(), "!"),
         ("as JSON ", r#"hunter2-\"x\""#.to_owned(), ""),
         ("", format!("-----BEGIN RSA PRIVATE KEY-----\n{RANDOM}\nab==\n-----END RSA PRIVATE KEY-----"), "\nnext"),
@@ -57,6 +58,7 @@ fn ordinary_text_is_untouched() {
         "pub PresentHistoryToken: D3DKMT_PRESENTHISTORYTOKEN, mysql://[user[:password]@]host",
         "http://localhost:3000?to=a@b.example token: 0x6B175474E89094C44Da98b954EedeAC495271d0F",
         "password = os.environ.get_database_password",
+        "cursor eyJpZCI6MTIzNDV9.eyJpZCI6MTIzNDV9",
         "Password: ********************",
     ] {
         assert_eq!(mask(text), text);
@@ -74,26 +76,26 @@ fn a_secret_that_is_broken_off_is_masked() {
 #[test]
 fn json_keeps_its_shape() {
     let mut value = json!({"accessToken": RANDOM, "sha": RANDOM, "n": 1, "notes": [format!("use ghp_{RANDOM}")]});
-    Redactor::new([""; 0]).mask_json(&mut value);
+    Redactor::shapes_only().mask_json(&mut value);
     assert_eq!(value, json!({"accessToken": MASK, "sha": RANDOM, "n": 1, "notes": ["use [REDACTED]"]}));
 }
 
 #[test]
 fn members_whose_keys_are_masked_all_stay() {
     let mut value = json!({format!("ghp_{RANDOM}"): 1, format!("gho_{RANDOM}"): 2, "password": "q8Z!r3L#mX0@vTb7*Yc"});
-    Redactor::new([""; 0]).mask_json(&mut value);
+    Redactor::shapes_only().mask_json(&mut value);
     assert_eq!(value, json!({"[REDACTED]": 1, "[REDACTED] 2": 2, "password": MASK}));
 }
 
 #[test]
 fn a_page_token_is_no_secret() {
-    let masked = ["NextToken", "page_access_token"].map(|name| Redactor::new([""; 0]).mask_named(name, RANDOM));
+    let masked = ["NextToken", "page_access_token"].map(|name| Redactor::shapes_only().mask_named(name, RANDOM));
     assert_eq!(masked, [RANDOM, MASK]);
 }
 
 #[test]
 fn secret_names() {
-    for name in ["OPENAI_API_KEY", "--api-key", "Authorization", "PGPASSWORD", "GITHUB_PAT"] {
+    for name in ["OPENAI_API_KEY", "--api-key", "Authorization", "PGPASSWORD", "GITHUB_PAT", "--secretKey"] {
         assert!(is_secret_name(name), "{name}");
     }
     for name in ["PATH", "SSH_AUTH_SOCK", "TOKEN_FILE", "KEYBOARD", "GIT_AUTHOR_NAME", "MAX_TOKENS"] {

@@ -20,9 +20,6 @@ use self::stored::Stored;
 use super::{Credentials, Refused, install_tls};
 use crate::disk::StateFolder;
 
-/// The logins' folder inside the state folder.
-pub const FOLDER: &str = "oauth";
-
 /// Every other guard of this server waits meanwhile.
 const REFRESH_LIMIT: Duration = Duration::from_secs(30);
 
@@ -39,7 +36,7 @@ impl Login {
         Self {
             name: name.to_owned(),
             url: url.clone(),
-            path: state.path().join(FOLDER).join(stored::file_name(name, url)),
+            path: state.path().join(StateFolder::LOGINS).join(stored::file_name(name, url)),
         }
     }
 

@@ -32,7 +32,7 @@ fn an_unattended_client_gets_only_what_is_allowed() {
 
 #[test]
 fn a_rule_on_a_path_spares_a_json_files_content_but_not_an_encoded_list() {
-    let properties = json!({"content": {"type": "string"}, "more": {"type": "array"}});
+    let properties = json!({"path": {"type": "string"}, "content": {"type": "string"}, "more": {"type": "array"}});
     let tools = [json!({"name": "write", "inputSchema": {"properties": properties}})];
     let setup = Setup::new("tools.write = { action = 'allow', deny_if.path = '^/' }", json!({"tools": tools}));
     lock(&setup, OLD_REVISION, &tools);
