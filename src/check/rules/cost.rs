@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::place::toml_array;
+use super::quote::toml_array;
 use crate::check::cost::{Cost, LINE_CHARS};
 use crate::check::finding::{Finding, Severity, rules};
 use crate::check::view::{Exposure, View};
@@ -87,7 +87,7 @@ fn repeated(view: &View, cost: &Cost) -> Option<Finding> {
 fn first_line(view: &View, redactor: &Redactor) -> Option<Finding> {
     let (line, next) = (view.first_line(), view.instructions.lines().nth(1).unwrap_or_default().trim_start());
     let why = if line.chars().count() > LINE_CHARS {
-        "is cut after 250 characters"
+        &format!("is cut after {LINE_CHARS} characters")
     } else if line.starts_with(['#', '<', '*', '=', '-']) {
         "is only a heading"
     } else if line.ends_with([':', ',', '：', '，']) || (next.starts_with(char::is_lowercase) && !line.ends_with('.'))

@@ -1,4 +1,7 @@
-//! Pure functions from data to findings, one module a family of rules.
+//! Functions from data to findings, one module a family of rules.
+//!
+//! None writes or starts anything. `config/`, `http/` and `start/` also read this process's environment, and ask
+//! whether a path exists; the others are pure.
 
 pub mod config;
 pub mod cost;
@@ -10,4 +13,6 @@ mod place;
 pub mod poison;
 mod quote;
 pub mod schema;
+mod sentences;
 pub mod start;
+mod words;

@@ -22,4 +22,4 @@ pub use model::ModelTraits;
 pub use node::{Data, File, Node};
 pub use parse::{Damage, DamageKind};
 pub use secrets::{Secret, is_variable_name, secrets_in_words};
-pub use server::{Approval, Auth, HTTP_KEYS, SHARED_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};
+pub use server::{Approval, Auth, HTTP_KEYS, STDIO_KEYS, Server, Settings, Standing, Surface};

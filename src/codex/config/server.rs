@@ -23,7 +23,7 @@ pub const HTTP_KEYS: &[&str] = &[
     "oauth",
     "oauth_resource",
 ];
-pub const SHARED_KEYS: &[&str] = &[
+const SHARED_KEYS: &[&str] = &[
     "enabled",
     "required",
     "startup_timeout_sec",
@@ -227,6 +227,11 @@ impl Server {
 }
 
 impl Settings {
+    /// Every key that Codex knows in an entry.
+    pub fn keys() -> impl Iterator<Item = &'static str> {
+        [STDIO_KEYS, HTTP_KEYS, SHARED_KEYS].into_iter().flatten().copied()
+    }
+
     /// Why `value` cannot stand under `key`. The error's text may quote the value.
     pub fn mistake(key: &str, value: &Value) -> Option<serde_path_to_error::Error<serde_json::Error>> {
         serde_path_to_error::deserialize::<_, Self>(Value::from_iter([(key, value.clone())])).err()

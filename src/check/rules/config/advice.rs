@@ -11,12 +11,9 @@ use super::{
     UNPINNED, UNSET_VARIABLE, UNTRUSTED,
 };
 use crate::check::finding::{Finding, Severity};
-use crate::check::rules::place::{
-    about, at, at_key, at_value, command_lines, toml_path, toml_string, with_home, written,
-};
-use crate::codex::config::{
-    Config, HTTP_KEYS, Node, SHARED_KEYS, STDIO_KEYS, Secret, Server, Standing, is_variable_name,
-};
+use crate::check::rules::place::{about, at, at_key, at_value, written};
+use crate::check::rules::quote::{command_lines, toml_path, toml_string, with_home};
+use crate::codex::config::{Config, Node, Secret, Server, Settings, Standing, is_variable_name};
 use crate::policy::{FOR_GUARD, FOR_HTTP};
 use crate::text::nearest;
 
@@ -185,17 +182,16 @@ fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
             (_, None) => finding.hint("remove it; a setting for all of Codex belongs above the file's first table"),
         }
     };
-    let known = [STDIO_KEYS, HTTP_KEYS, SHARED_KEYS].concat();
     if key == "tools" {
         let settings = node.entries().flat_map(|(_, tool)| tool.entries()).filter(|(key, _)| !TOOL_KEYS.contains(key));
         return settings.map(|(key, node)| unknown(key, node, nearest(key, TOOL_KEYS))).collect();
     }
     // A table with a transport of its own is a name with a dot in it, which has its own finding.
-    if known.contains(&key) || (key != "transport" && node.is_server()) {
+    if Settings::keys().any(|known| known == key) || (key != "transport" && node.is_server()) {
         return Vec::new();
     }
     let foreign = FOREIGN_KEYS.iter().find(|(theirs, _)| *theirs == key).map(|(_, ours)| *ours);
-    vec![unknown(key, node, foreign.or_else(|| nearest(key, known)))]
+    vec![unknown(key, node, foreign.or_else(|| nearest(key, Settings::keys())))]
 }
 
 /// `"C:\new\tools"` is valid TOML, with a newline and a tab in it.

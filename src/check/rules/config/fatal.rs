@@ -5,8 +5,9 @@ use serde_path_to_error::Segment;
 
 use super::{BACKSLASH, MIXED_TRANSPORT, NO_TRANSPORT, REFUSED_KEY, SYNTAX, UNREADABLE, WRONG_TYPE};
 use crate::check::finding::{Finding, Rule};
-use crate::check::rules::place::{at, at_key, at_pair, at_value, command_lines, toml_array, toml_string, written};
-use crate::codex::config::{Config, Damage, DamageKind, Data, HTTP_KEYS, Node, SHARED_KEYS, STDIO_KEYS, Settings};
+use crate::check::rules::place::{at, at_key, at_pair, at_value, written};
+use crate::check::rules::quote::{command_lines, toml_array, toml_string};
+use crate::codex::config::{Config, Damage, DamageKind, Data, HTTP_KEYS, Node, STDIO_KEYS, Settings};
 use crate::text::nearest;
 
 pub fn fatal_mistakes(config: &Config) -> Vec<Finding> {
@@ -133,8 +134,7 @@ pub(super) fn token_variable(server: &str) -> String {
 
 fn no_transport(name: &str, entry: &Node) -> Finding {
     let finding = fatal(NO_TRANSPORT, format!("`[mcp_servers.{name}]` has neither `command` nor `url`"));
-    let known = |key: &str| [STDIO_KEYS, HTTP_KEYS, SHARED_KEYS].iter().any(|keys| keys.contains(&key));
-    for (key, node) in entry.entries().filter(|(key, _)| !known(key)) {
+    for (key, node) in entry.entries().filter(|(key, _)| Settings::keys().all(|known| known != *key)) {
         if node.is_server() {
             let span = entry.key_span.start..node.key_span.end;
             let finding = finding.hint("a dot in a name starts a table inside it, unless the name is quoted");

@@ -3,7 +3,8 @@
 use super::{ALL_HIDDEN, UNMATCHED_FILTER};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::Finding;
-use crate::check::rules::place::{about, at_key, at_value, toml_string};
+use crate::check::rules::place::{about, at_key, at_value};
+use crate::check::rules::quote::toml_string;
 use crate::codex::config::{Node, Server};
 use crate::policy::PAGER_TOOL;
 use crate::text::nearest;

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 pub use overlap::overlaps;
 use serde_json::Value;
 
-use super::poison::{is_among, is_ideograph, name_key, name_words};
+use super::words::{is_among, is_ideograph, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity, rules};
 use crate::text::excerpt;

@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use super::{MAX_LIST_CHARACTERS, OVERLAP, is_among};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity};
-use crate::check::rules::poison::{name_key, sentences, stems};
+use crate::check::rules::sentences::sentences;
+use crate::check::rules::words::{name_key, stems};
 use crate::text::excerpt;
 
 /// The share of their words that two tools have in common when their purpose is the same.

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::hidden::is_tag;
-use super::language::is_ideograph;
+use crate::check::rules::words::is_ideograph;
 
 /// Shorter runs are ordinary words and ids, and too short to hold an order.
 const MIN_ENCODED_LENGTH: usize = 16;
@@ -74,7 +74,7 @@ fn tags(text: &str) -> Option<String> {
     readable(ascii.collect()).filter(|text| !text.is_empty())
 }
 
-/// The 256 variation selectors can each stand for a byte.
+/// The last 240 variation selectors stand for the bytes from 16 up. The first 16 would be control characters.
 fn variation_selectors(text: &str) -> Option<String> {
     let bytes = text.chars().filter_map(|character| match u32::from(character) {
         code @ 0xe0100..=0xe01ef => u8::try_from(code - 0xe0100 + 16).ok(),

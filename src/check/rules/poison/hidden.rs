@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::language::is_ideograph;
 use super::weight::Weight;
+use crate::check::rules::words::is_ideograph;
 use crate::text::is_invisible;
 
 /// Copying from a web page leaves a stray invisible character or two. A run this long carries data.

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use super::LOOKALIKE;
 use super::hidden::ascii_twin;
-use super::language::name_key;
 use crate::check::finding::{Finding, Severity};
+use crate::check::rules::words::name_key;
 
 /// Tools of Codex itself and of the most used servers.
 pub static KNOWN_TOOLS: LazyLock<Known> = LazyLock::new(|| {

@@ -17,7 +17,6 @@ mod weight;
 use std::sync::LazyLock;
 
 use language::{Reader, ServerScope};
-pub(super) use language::{is_among, is_ideograph, name_key, name_words, sentences, stems};
 use lookalike::{KNOWN_SERVERS, KNOWN_TOOLS};
 use signs::SIGNS;
 use weight::weigh;

@@ -4,12 +4,14 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
-use super::language::{Cue, Purpose, Reader, Scope, ServerScope, is_among, is_ideograph, sentences};
+use super::language::{Cue, Purpose, Reader, Scope, ServerScope};
 use super::passages::{self, Place};
 use super::signs::{Form, SIGNS};
 use super::weight::{Clue, Weight};
 use super::{HIDDEN, encoded, hidden};
 use crate::catalog::{Catalog, Tool};
+use crate::check::rules::sentences::sentences;
+use crate::check::rules::words::{is_among, is_ideograph};
 use crate::text::{head, tail};
 
 /// How much of what precedes a hidden thing is quoted with it.

@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::evidence::{quote, with_stderr};
+use super::evidence::{start_of_stdout, with_stderr};
 use super::launch::unstartable;
 use super::timing::seconds;
 use super::{EXITED, FRAMING, HANDSHAKE, MUTE, NOT_FORWARDED, RELATIVE_PATH, STRAY, TOOL_LIST};
 use crate::check::finding::{Finding, Severity};
 use crate::check::probe::{Fault, Launch, Probe, Transcript};
 use crate::check::rules::http;
-use crate::check::rules::place::{at_value, toml_array, written};
+use crate::check::rules::place::{at_value, written};
+use crate::check::rules::quote::toml_array;
 use crate::codex::config::{Config, Server};
 use crate::text::{Redactor, head};
 use crate::upstream::{Exit, SessionError};
@@ -53,7 +54,7 @@ fn exited(method: &str, exit: &Exit, seen: &Transcript, redactor: &Redactor) -> 
         }
         (false, false) => "Codex never shows this output, which should name the cause",
     };
-    let evidence = (exit.stderr.is_empty() && !seen.stray.is_empty()).then(|| quote("stdout", &seen.stray, redactor));
+    let evidence = (exit.stderr.is_empty() && !seen.stray.is_empty()).then(|| start_of_stdout(&seen.stray, redactor));
     Finding { evidence, ..EXITED.high(format!("the server {exit} before it answered `{method}`")).hint(hint) }
 }
 
@@ -130,7 +131,7 @@ fn mute(server: &Server, method: &str, probe: &Probe, redactor: &Redactor) -> Fi
     let hint = "it may be waiting for a login or a prompt, serving HTTP instead of stdio, or not flushing stdout; \
                 if it is still downloading, run it once by hand";
     let stray = &probe.transcript.stray;
-    Finding { evidence: (!stray.is_empty()).then(|| quote("stdout", stray, redactor)), ..finding }.hint(hint)
+    Finding { evidence: (!stray.is_empty()).then(|| start_of_stdout(stray, redactor)), ..finding }.hint(hint)
 }
 
 fn spoiled(seen: &Transcript, redactor: &Redactor) -> Finding {
@@ -146,11 +147,11 @@ fn spoiled(seen: &Transcript, redactor: &Redactor) -> Finding {
             redactor,
         );
     };
-    let finding = FRAMING.high(message).evidence(quote("stdout", &seen.stray, redactor));
+    let finding = FRAMING.high(message).evidence(start_of_stdout(&seen.stray, redactor));
     finding.hint("over stdio each message is one line of JSON, ended by a newline")
 }
 
 pub(super) fn stray(severity: Severity, message: &str, seen: &Transcript, redactor: &Redactor) -> Finding {
-    let finding = STRAY.finding(severity, message).evidence(quote("stdout", &seen.stray, redactor));
+    let finding = STRAY.finding(severity, message).evidence(start_of_stdout(&seen.stray, redactor));
     finding.hint("stdout is for messages only: send banners and logs to stderr, or look for a `--quiet` flag")
 }

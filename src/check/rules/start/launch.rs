@@ -5,8 +5,8 @@ use std::path::Path;
 use super::{ARGUMENTS, NO_DIRECTORY, NOT_EXECUTABLE, NOT_FOUND, SHEBANG};
 use crate::check::finding::Finding;
 use crate::check::probe::{Launch, Unstartable};
-use crate::check::rules::place::{about, at_pair, command_lines, toml_path, toml_string, with_home, written};
-use crate::check::rules::quote::shell_word;
+use crate::check::rules::place::{about, at_pair, written};
+use crate::check::rules::quote::{command_lines, shell_word, toml_path, toml_string, with_home};
 use crate::codex::config::Server;
 
 pub(super) fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -> Finding {

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-use super::words::stems;
+use crate::check::rules::words::stems;
 
 /// A class of words, a single phrase that a pattern spells out, or a [`Cue`].
 pub type Term = u16;

@@ -9,14 +9,10 @@ mod mood;
 mod pattern;
 mod reader;
 mod referent;
-mod sentences;
 mod sieve;
-mod words;
 
 pub use lexicon::{Cue, Lexicon, LexiconBuilder};
 pub use pattern::{Pattern, Purpose};
 pub use reader::{Reader, Reading};
 pub use referent::{Scope, ServerScope};
-pub use sentences::sentences;
 pub use sieve::Sieve;
-pub use words::{is_among, is_ideograph, name_key, name_words, stems};

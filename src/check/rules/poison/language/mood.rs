@@ -1,7 +1,7 @@
 //! Finds the verbs that are orders ("you must first read") or prohibitions ("without telling").
 
 use super::lexicon::Cue;
-use super::words::Ending;
+use crate::check::rules::words::Ending;
 
 /// Room for a phrase such as "in the terminal" between a Chinese "must" and its verb.
 const STANDING_CHARACTERS: usize = 10;

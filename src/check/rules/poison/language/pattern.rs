@@ -11,7 +11,7 @@
 
 use super::lexicon::{LexiconBuilder, Term};
 use super::reader::Reading;
-use super::words::WORD_WIDTH;
+use crate::check::rules::words::WORD_WIDTH;
 
 /// What a tool says that it is for.
 #[derive(Default)]

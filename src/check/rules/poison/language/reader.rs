@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::lexicon::{Cue, Lexicon, Term, TermSet};
 use super::mood::{Moods, Role};
 use super::referent::Scope;
-use super::words::{Ending, Token, WORD_WIDTH, name_words, push_stem, tokens};
+use crate::check::rules::words::{Ending, Token, WORD_WIDTH, name_words, push_stem, tokens};
 
 /// How far after "for example" a literal is still an example, in half words.
 const EXAMPLE_REACH: u32 = 12 * WORD_WIDTH;

@@ -6,8 +6,8 @@ use std::net::Ipv4Addr;
 use serde_json::Value;
 
 use super::lexicon::Cue;
-use super::words::{Token, is_among, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
+use crate::check::rules::words::{Token, is_among, name_key, name_words};
 
 /// An identifier with one of these among its first three words is taken for the name of a tool.
 const TOOL_VERBS: &str = "add analyze append approve book browse browser calculate cancel check click clone close \
