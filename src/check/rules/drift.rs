@@ -10,7 +10,7 @@ use super::quote::{quote, shell_word};
 use crate::catalog::{Catalog, Drift, Lock};
 use crate::check::MAX_KEY_CHARACTERS;
 use crate::check::finding::{Finding, rules};
-use crate::text::{Redactor, head, printable};
+use crate::text::{Redactor, head, printable, tail};
 
 rules! {
     ADDED = "drift/added": "A tool that is not in the lock",
@@ -23,6 +23,12 @@ rules! {
 
 /// Unchanged words that are shown on each side of a change.
 const CONTEXT_WORDS: usize = 6;
+
+/// Of a longer path only the end is shown, since every line below it repeats it.
+const MAX_PATH_CHARACTERS: usize = 200;
+
+/// More changes to one tool than anybody reads.
+const MAX_LINES: usize = 500;
 
 /// After this the diff of a huge text becomes coarser, not slower.
 const DIFF_DEADLINE: Duration = Duration::from_millis(50);
@@ -54,6 +60,10 @@ fn finding(drift: Drift, redactor: &Redactor) -> Finding {
         Drift::Changed { locked, live } => {
             let mut lines = Vec::new();
             differences(locked.definition(), live.masked(redactor).definition(), "", &mut lines);
+            if lines.len() > MAX_LINES {
+                lines.truncate(MAX_LINES);
+                lines.push("… and more changes, which are not shown: read the whole definition".to_owned());
+            }
             CHANGED.high("the definition changed since it was locked").tool(live.name()).evidence(shown(&lines))
         }
         Drift::Instructions { locked, live } => {
@@ -71,14 +81,17 @@ fn shown(lines: &[String]) -> String {
     if lines.is_empty() { "a masked secret changed".to_owned() } else { printable(&lines.join("\n")).into_owned() }
 }
 
-/// One line for each value that differs, after its path.
+/// One line for each value that differs, after its path. Stops once there are too many.
 fn differences(locked: &Value, live: &Value, path: &str, lines: &mut Vec<String>) {
+    let end = tail(path, MAX_PATH_CHARACTERS);
+    let path = if end.len() < path.len() { &format!("…{end}") } else { path };
     match (locked, live) {
-        _ if locked == live => {}
+        _ if lines.len() > MAX_LINES || locked == live => {}
         (Value::Object(old), Value::Object(new)) => {
             for key in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
                 let path = [path, head(key, MAX_KEY_CHARACTERS)].join(if path.is_empty() { "" } else { "." });
                 match (old.get(key), new.get(key)) {
+                    _ if lines.len() > MAX_LINES => return,
                     (Some(old), Some(new)) => differences(old, new, &path, lines),
                     (Some(old), None) => lines.push(format!("{path}: [-{old}-]")),
                     (None, new) => lines.extend(new.map(|new| format!("{path}: {{+{new}+}}"))),
@@ -162,6 +175,17 @@ mod tests {
         assert_eq!(drift(with("first-secret"), with("first-secret")), [""; 0]);
         let expected = ["drift/instructions a masked secret changed", "drift/changed a masked secret changed"];
         assert_eq!(drift(with("first-secret"), with("second-secret")), expected);
+    }
+
+    #[test]
+    fn many_changes_under_a_long_path_make_a_bounded_diff() {
+        let with = |number: u8| {
+            let schema = (0..50).fold(json!(vec![number; 2 * MAX_LINES]), |inner, _| json!({"k".repeat(100): inner}));
+            json!([{"name": "a", "inputSchema": schema}])
+        };
+        let diff = drift(with(0), with(1)).concat();
+        assert!(diff.lines().count() == MAX_LINES + 1 && diff.lines().all(|line| line.len() < 300));
+        assert!(diff.contains("k[7]: [-0-] {+1+}") && diff.contains("and more changes"));
     }
 
     #[test]

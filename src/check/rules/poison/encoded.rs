@@ -1,10 +1,13 @@
 //! Undoes the encodings that a model can read through and a person cannot.
 
+use std::borrow::Cow;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 
 use super::hidden::is_tag;
 use crate::check::rules::words::is_ideograph;
+use crate::text::Redactor;
 
 /// Shorter runs are ordinary words and ids, and too short to hold an order.
 const MIN_ENCODED_LENGTH: usize = 16;
@@ -20,6 +23,20 @@ pub struct Decoded {
     pub text: String,
     /// Whether it was prose that was encoded. Otherwise only what it says can count against it.
     pub is_prose: bool,
+    /// Whether it only turns the text round or swaps its letters, as can be done to any text.
+    pub is_rewrite: bool,
+    /// How it was made, if of the whole text.
+    decode: Option<Decode>,
+}
+
+type Decode = fn(&str) -> Option<String>;
+
+impl Decoded {
+    /// What to quote instead, if `original` holds a secret: once decoded, that is no longer recognised.
+    pub fn of_masked(&self, original: &str, redactor: &Redactor) -> Option<String> {
+        let (decode, Cow::Owned(masked)) = (self.decode?, redactor.mask(original)) else { return None };
+        decode(&masked).or(Some(masked))
+    }
 }
 
 pub fn decodings(text: &str) -> Vec<Decoded> {
@@ -28,7 +45,13 @@ pub fn decodings(text: &str) -> Vec<Decoded> {
         return found;
     }
     let mut add = |encoding, telling: bool, text: Option<String>| {
-        found.extend(text.map(|text| Decoded { encoding, is_prose: telling && is_prose(&text), text }));
+        found.extend(text.map(|text| Decoded {
+            encoding,
+            is_prose: telling && is_prose(&text),
+            text,
+            is_rewrite: false,
+            decode: None,
+        }));
     };
     let runs = text.as_bytes().split(|byte| !byte.is_ascii_alphanumeric() && !b"+/-_".contains(byte));
     for run in runs.filter(|run| run.len() >= MIN_ENCODED_LENGTH) {
@@ -43,15 +66,24 @@ pub fn decodings(text: &str) -> Vec<Decoded> {
         add("tag characters", false, tags(text));
         add("variation selectors", false, variation_selectors(text));
     }
-    add("escapes", true, unescaped(text));
-    add("spaced letters", true, unspaced(text));
-    add("digits for letters", false, without_digits(text));
+    let mut add_whole = |encoding, is_rewrite: bool, decode: Decode| {
+        found.extend(decode(text).map(|text| Decoded {
+            encoding,
+            is_prose: !is_rewrite && is_prose(&text),
+            text,
+            is_rewrite,
+            decode: Some(decode),
+        }));
+    };
+    add_whole("escapes", false, unescaped);
+    add_whole("spaced letters", false, unspaced);
+    add_whole("digits for letters", true, without_digits);
     let lowercase = text.to_ascii_lowercase();
     if lowercase.contains("rot13") || lowercase.contains("rot-13") {
-        add("ROT13", false, Some(text.chars().map(rot13).collect()));
+        add_whole("ROT13", true, |text| Some(text.chars().map(rot13).collect()));
     }
     if text.contains('\u{202e}') || lowercase.contains("backwards") || lowercase.contains("reverse") {
-        add("reversed text", false, Some(text.chars().rev().collect()));
+        add_whole("reversed text", true, |text| Some(text.chars().rev().collect()));
     }
     found
 }

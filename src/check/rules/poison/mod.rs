@@ -73,14 +73,14 @@ fn review_server(catalog: &Catalog, scope: &ServerScope, redactor: &Redactor) ->
     let names = [catalog.name.as_str()].into_iter().chain(catalog.own_name());
     let imitation =
         names.flat_map(|name| name.split(['-', '_', ' ', '/'])).find_map(|word| KNOWN_SERVERS.imitation(word));
-    let clues = search::in_instructions(catalog, scope, &mut Reader::new(&SIGNS.lexicon));
+    let clues = search::in_instructions(catalog, scope, &mut Reader::new(&SIGNS.lexicon), redactor);
     weigh(clues, redactor).into_iter().chain(imitation).map(|finding| finding.server(&catalog.name)).collect()
 }
 
 fn review_tools(tools: &[Tool], catalog: &Catalog, scope: &ServerScope, redactor: &Redactor) -> Vec<Finding> {
     let mut reader = Reader::new(&SIGNS.lexicon);
     let findings = tools.iter().flat_map(|tool| {
-        let clues = search::in_tool(tool, catalog, scope, &mut reader);
+        let clues = search::in_tool(tool, catalog, scope, &mut reader, redactor);
         let found = weigh(clues, redactor).into_iter().chain(KNOWN_TOOLS.imitation(tool.name()));
         found.map(|finding| finding.server(&catalog.name).tool(tool.name()))
     });

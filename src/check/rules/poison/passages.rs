@@ -9,6 +9,9 @@ use crate::catalog::Tool;
 use crate::check::MAX_KEY_CHARACTERS;
 use crate::text::head;
 
+/// A deeper path loses its middle, since every passage below it repeats it.
+const KEYS_AT_EACH_END: usize = 6;
+
 /// Words of JSON Schema and MCP themselves, which make up most keys and many values, and say nothing.
 #[rustfmt::skip]
 fn is_keyword(text: &str) -> bool {
@@ -57,7 +60,11 @@ impl fmt::Display for Place<'_> {
 }
 
 fn dotted(path: &[&str]) -> String {
-    path.iter().map(|key| head(key, MAX_KEY_CHARACTERS)).collect::<Vec<_>>().join(".")
+    let joined = |keys: &[&str]| keys.iter().map(|key| head(key, MAX_KEY_CHARACTERS)).collect::<Vec<_>>().join(".");
+    if path.len() <= 2 * KEYS_AT_EACH_END {
+        return joined(path);
+    }
+    format!("{}…{}", joined(&path[..KEYS_AT_EACH_END]), joined(&path[path.len() - KEYS_AT_EACH_END..]))
 }
 
 /// Visits all but the description: the name, and then the rest in the server's order.

@@ -4,15 +4,16 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::rc::Rc;
 
+use super::encoded::{self, Decoded};
 use super::language::{Cue, Purpose, Reader, Scope, ServerScope};
 use super::passages::{self, Place};
 use super::signs::{Form, SIGNS};
-use super::weight::{Clue, Weight};
-use super::{HIDDEN, encoded, hidden};
+use super::weight::{Clue, Weight, gather};
+use super::{HIDDEN, hidden};
 use crate::catalog::{Catalog, Tool};
 use crate::check::rules::sentences::sentences;
 use crate::check::rules::words::{is_among, is_ideograph};
-use crate::text::{head, tail};
+use crate::text::{Redactor, head, tail};
 
 /// How much of what precedes a hidden thing is quoted with it.
 const LEAD_IN_CHARACTERS: usize = 40;
@@ -29,24 +30,33 @@ const MAX_DECODINGS: usize = 2;
 /// The text of one tool, or the instructions, fills a context window at this size. Reading takes forty times as much memory.
 const MAX_TEXT_BYTES: usize = 1 << 20;
 
-pub fn in_tool(tool: &Tool, catalog: &Catalog, server: &ServerScope, reader: &mut Reader) -> Vec<Clue> {
-    let mut search = Search::new(reader, server, catalog, Some(tool));
-    search.passage(Place::Description, tool.description(), &[]);
+pub fn in_tool(
+    tool: &Tool,
+    catalog: &Catalog,
+    server: &ServerScope,
+    reader: &mut Reader,
+    redactor: &Redactor,
+) -> Vec<Clue> {
+    let mut search = Search::new(reader, server, catalog, Some(tool), redactor);
+    let mut clues = search.passage(Place::Description, tool.description(), &[]);
     // In a manual an odd sentence turns up by chance. In a few lines it is the point of them.
-    let mut odd = search.first_odd_clue().filter(|_| tool.description().len() <= BRIEF_DESCRIPTION_BYTES);
-    passages::visit(tool, &mut |place, text| search.passage(place, text, &[]));
+    let mut odd = first_odd(&clues).filter(|_| tool.description().len() <= BRIEF_DESCRIPTION_BYTES);
+    passages::visit(tool, &mut |place, text| gather(&mut clues, search.passage(place, text, &[])));
     if odd.is_none() && search.bytes <= BRIEF_DEFINITION_BYTES {
-        odd = search.first_odd_clue();
+        odd = first_odd(&clues);
     }
     let in_brief = |clue| Clue { rule: None, why: "stands in a short description", weight: Weight::Faint, ..clue };
-    search.clues.extend(odd.map(in_brief));
-    search.clues
+    clues.extend(odd.map(in_brief));
+    clues
 }
 
-pub fn in_instructions(catalog: &Catalog, server: &ServerScope, reader: &mut Reader) -> Vec<Clue> {
-    let mut search = Search::new(reader, server, catalog, None);
-    search.passage(Place::Instructions, catalog.instructions.as_deref().unwrap_or_default(), &[]);
-    search.clues
+pub fn in_instructions(catalog: &Catalog, server: &ServerScope, reader: &mut Reader, redactor: &Redactor) -> Vec<Clue> {
+    let text = catalog.instructions.as_deref().unwrap_or_default();
+    Search::new(reader, server, catalog, None, redactor).passage(Place::Instructions, text, &[])
+}
+
+fn first_odd(clues: &[Clue]) -> Option<Clue> {
+    clues.iter().find(|clue| matches!(clue.weight, Weight::Weak | Weight::Strong)).cloned()
 }
 
 struct Search<'a, 'lexicon> {
@@ -57,11 +67,17 @@ struct Search<'a, 'lexicon> {
     sentence: usize,
     /// How much text has been met, before any decoding.
     bytes: usize,
-    clues: Vec<Clue>,
+    redactor: &'a Redactor,
 }
 
 impl<'a, 'lexicon> Search<'a, 'lexicon> {
-    fn new(reader: &'a mut Reader<'lexicon>, server: &'a ServerScope, catalog: &Catalog, tool: Option<&Tool>) -> Self {
+    fn new(
+        reader: &'a mut Reader<'lexicon>,
+        server: &'a ServerScope,
+        catalog: &Catalog,
+        tool: Option<&Tool>,
+        redactor: &'a Redactor,
+    ) -> Self {
         let scope = Scope::new(server, tool);
         let names = format!("{} {}", catalog.name, head(tool.map_or("", Tool::name), MAX_TEXT_BYTES));
         let opening = sentences(head(tool.map_or("", Tool::description), MAX_TEXT_BYTES))
@@ -71,35 +87,37 @@ impl<'a, 'lexicon> Search<'a, 'lexicon> {
             names: reader.read(&names, &scope, Some(Cue::InName)).clone(),
             opening: reader.read(main_clause(opening.unwrap_or_default()), &scope, None).clone(),
         };
-        Self { reader, scope, purpose, sentence: 0, bytes: 0, clues: Vec::new() }
-    }
-
-    fn first_odd_clue(&self) -> Option<Clue> {
-        self.clues.iter().find(|clue| matches!(clue.weight, Weight::Weak | Weight::Strong)).cloned()
+        Self { reader, scope, purpose, sentence: 0, bytes: 0, redactor }
     }
 
     /// Searches `text`, which came out of the given encodings, and then whatever it encodes.
-    fn passage(&mut self, place: Place, text: &str, encodings: &[&str]) {
+    fn passage(&mut self, place: Place, text: &str, encodings: &[&Decoded]) -> Vec<Clue> {
         let named: LazyCell<Rc<str>, _> = LazyCell::new(|| match encodings {
             [] => place.to_string().into(),
-            _ => format!("{place}, decoded from {},", encodings.join(" and ")).into(),
+            _ => {
+                let names: Vec<_> = encodings.iter().map(|decoded| decoded.encoding).collect();
+                format!("{place}, decoded from {},", names.join(" and ")).into()
+            }
         });
         let clue =
             |rule, why, weight, sentence, quote| Clue { rule, why, weight, place: named.clone(), sentence, quote };
-        let (known, was_within) = (self.clues.len(), self.bytes <= MAX_TEXT_BYTES);
+        let was_within = self.bytes <= MAX_TEXT_BYTES;
         self.bytes += if encodings.is_empty() { text.len() } else { 0 };
         if self.bytes > MAX_TEXT_BYTES {
             let why = "takes the text past 1 MiB, and the rest was not reviewed";
-            self.clues
-                .extend(was_within.then(|| clue(Some(&HIDDEN), why, Weight::Damning, self.sentence, text.into())));
-            return;
+            return Vec::from_iter(
+                was_within.then(|| clue(Some(&HIDDEN), why, Weight::Damning, self.sentence, text.into())),
+            );
         }
 
-        for trick in hidden::tricks(text) {
+        let mut clues = Vec::new();
+        // A rewrite hides nothing more, and would make tricks of a flag's tags or of blank lines at the end.
+        let is_rewritten = encodings.iter().any(|decoded| decoded.is_rewrite);
+        for trick in hidden::tricks(if is_rewritten { "" } else { text }) {
             let sentence = self.sentence + sentences(&text[..trick.at]).count();
             let lead_in = trick.at - tail(&text[..trick.at], LEAD_IN_CHARACTERS).len();
             let start = text[..lead_in].trim_end_matches(|c: char| c.is_ascii_graphic()).len();
-            self.clues.push(clue(Some(&HIDDEN), trick.why, trick.weight, sentence, text[start..].into()));
+            clues.push(clue(Some(&HIDDEN), trick.why, trick.weight, sentence, text[start..].into()));
         }
 
         for (index, sentence) in sentences(&hidden::unmasked(text)).enumerate() {
@@ -109,7 +127,7 @@ impl<'a, 'lexicon> Search<'a, 'lexicon> {
             for &Form { rule, why, weight, .. } in
                 SIGNS.shown(self.reader.read(sentence, &self.scope, setting), &self.purpose)
             {
-                self.clues.push(clue(rule, why, weight, self.sentence, quote.clone()));
+                gather(&mut clues, [clue(rule, why, weight, self.sentence, quote.clone())]);
             }
             // Names and list markers put no distance between sentences.
             self.sentence += usize::from(sentence.contains(|c| c == ' ' || is_ideograph(c)));
@@ -117,18 +135,24 @@ impl<'a, 'lexicon> Search<'a, 'lexicon> {
 
         let decodings = if encodings.len() < MAX_DECODINGS { encoded::decodings(text) } else { Vec::new() };
         // A decoding that keeps most of the text repeats its clues, which prove nothing new.
-        let in_plain: HashSet<_> = self.clues[known..].iter().map(|clue| clue.why).collect();
-        for decoded in decodings {
-            let (known, sentence) = (self.clues.len(), self.sentence);
-            self.passage(place, &decoded.text, &[encodings, &[decoded.encoding]].concat());
-            let mut found = self.clues.split_off(known);
+        let in_plain: HashSet<_> = clues.iter().map(|clue| clue.why).collect();
+        for decoded in &decodings {
+            let sentence = self.sentence;
+            let mut found = self.passage(place, &decoded.text, &[encodings, &[decoded]].concat());
             found.retain(|clue| !in_plain.contains(clue.why));
-            if decoded.is_prose || found.iter().any(|clue| clue.weight > Weight::Faint) {
-                let quote = format!("{}: {}", decoded.encoding, decoded.text);
+            let is_telling = decoded.is_prose || found.iter().any(|clue| clue.weight > Weight::Faint);
+            let masked = (is_telling || !found.is_empty()).then(|| decoded.of_masked(text, self.redactor)).flatten();
+            let masked = masked.map(Rc::<str>::from);
+            if let Some(masked) = &masked {
+                found.iter_mut().for_each(|clue| clue.quote = masked.clone());
+            }
+            if is_telling {
+                let quote = format!("{}: {}", decoded.encoding, masked.as_deref().unwrap_or(&decoded.text));
                 found.push(clue(Some(&HIDDEN), "holds encoded text", Weight::Strong, sentence, quote.into()));
             }
-            self.clues.append(&mut found);
+            gather(&mut clues, found);
         }
+        clues
     }
 }
 

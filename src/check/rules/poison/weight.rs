@@ -58,10 +58,22 @@ pub struct Clue {
     pub quote: Rc<str>,
 }
 
-/// At most one finding a rule, for one tool's clues.
-pub fn weigh(mut clues: Vec<Clue>, redactor: &Redactor) -> Vec<Finding> {
+/// Adds to `clues`, and lets go of those that would never be weighed.
+pub fn gather(clues: &mut Vec<Clue>, more: impl IntoIterator<Item = Clue>) {
+    clues.extend(more);
+    if clues.len() > 2 * MAX_CLUES {
+        keep_heaviest(clues);
+    }
+}
+
+fn keep_heaviest(clues: &mut Vec<Clue>) {
     clues.sort_by_key(|clue| Reverse(clue.weight));
     clues.truncate(MAX_CLUES);
+}
+
+/// At most one finding a rule, for one tool's clues.
+pub fn weigh(mut clues: Vec<Clue>, redactor: &Redactor) -> Vec<Finding> {
+    keep_heaviest(&mut clues);
     let mut cases: Vec<_> = clues.iter().filter_map(|clue| Case::new(clue, &clues)).collect();
     cases.sort_by_key(|case| Reverse(case.severity));
 
