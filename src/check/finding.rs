@@ -131,9 +131,9 @@ impl Finding {
 
     /// With secrets masked in all that it says. The text of `source` is masked line by line, when it is shown.
     pub fn masked(mut self, redactor: &Redactor) -> Self {
-        let optional = [&mut self.tool, &mut self.hint, &mut self.evidence, &mut self.replacement, &mut self.accept]
-            .into_iter()
-            .flatten();
+        // With a mask in it, a correction would be a new mistake.
+        self.replacement.take_if(|text| redactor.mask(text) != *text);
+        let optional = [&mut self.tool, &mut self.hint, &mut self.evidence, &mut self.accept].into_iter().flatten();
         for text in optional.chain([&mut self.message]) {
             *text = redactor.mask(text).into_owned();
         }

@@ -27,6 +27,11 @@ pub(super) fn written(node: &Node) -> String {
     node.file.shown().get(node.span.clone()).unwrap_or_default().to_owned()
 }
 
+/// Whether part of a value is hidden, so that no correction can be made of what is shown.
+pub(super) fn is_blotted(node: &Node) -> bool {
+    written(node).matches('*').count() > node.to_json().to_string().matches('*').count()
+}
+
 /// Names the server, and points at the value of `key`, or else at the entry.
 pub(super) fn about(server: &Server, key: &str, finding: Finding) -> Finding {
     let source =

@@ -158,3 +158,54 @@ fn the_older_transport_and_a_dead_proxy_are_named() {
     let proxied = Report::of(check(&world).args(["--no-cost", "fine"]).env("HTTP_PROXY", "http://127.0.0.1:1"));
     proxied.says("fine", "http/proxy", &["through the proxy in `HTTP_PROXY`", "add it to `NO_PROXY`"]);
 }
+
+#[test]
+fn a_mistake_in_a_value_is_found_without_showing_a_secret_or_offering_a_wrong_correction() {
+    let world = World::new();
+    let cases = [
+        ("enabled = 'on'", "wrong-type", "`true` or `false`", Some("true")),
+        ("enabled = 'Off'", "wrong-type", "`true` or `false`", Some("false")),
+        ("enabled = 'maybe'", "wrong-type", "`true` or `false`", None),
+        ("env.PORT = 8080", "wrong-type", "a string", None),
+        ("startup_timeout_ms = 1.5", "wrong-type", "whole number", None),
+        ("startup_timeout_ms = '10s'", "wrong-type", "whole number", None),
+        ("startup_timeout_sec = '1.5s'", "wrong-type", "a number", Some("1.5")),
+        ("env.DSN = 'user=app pw=${PW:-hunter2Secret9}'", "unexpanded", "`${PW}`", None),
+        ("env.DATA = '$HOME/data'", "unexpanded", "`$HOME`", None),
+        ("env.DATA = '$HUNTER2/data'", "unexpanded", "`$…`", None),
+        (r#"env.DIR = "C:\new\tools""#, "backslash", "single quotes", None),
+        (r#"env.PATH = "C:\new\bin""#, "backslash", "single quotes", Some(r"'C:\new\bin'")),
+    ];
+    let server =
+        |(index, (line, ..)): (usize, &(&str, _, _, _))| entry(&world, &format!("s{index}"), &json!({})) + line + "\n";
+    let password = entry(&world, "password", &json!({})) + "env.A = 'x$HUNTER2!'\n";
+    configure(&world, &(password + &String::from_iter(cases.iter().enumerate().map(server))));
+    let report = report(&world);
+    for (index, (line, rule, words, replacement)) in cases.into_iter().enumerate() {
+        let (server, rule) = (format!("s{index}"), format!("config/{rule}"));
+        report.says(&server, &rule, &[words]);
+        assert_eq!(report.finding(&server, &rule)["replacement"].as_str(), replacement, "{line}");
+    }
+    assert!(
+        !report.has("config/unexpanded", "password") && !report.json.to_string().to_lowercase().contains("hunter2")
+    );
+}
+
+#[test]
+fn a_redirect_is_advised_with_the_users_query_and_nothing_that_the_server_added() {
+    let world = World::new();
+    let elsewhere = HttpServer::start(json!({}));
+    let location = elsewhere.url.replace("://", "://ann:pw@") + "?session=1#part";
+    let routes = json!({"/moved": {"status": 307, "headers": {"location": location}}, "/nowhere": {"status": 302}});
+    let server = HttpServer::start(json!({"http": {"routes": routes}}));
+    let urls = [("moved", "/moved?team=a"), ("keyed", "/moved?token=dummy-1"), ("nowhere", "/nowhere")];
+    configure(
+        &world,
+        &urls.map(|(name, path)| format!("[mcp_servers.{name}]\nurl = '{}'\n", server.at(path))).concat(),
+    );
+    let report = report(&world);
+    report.says("moved", "http/redirect", &[&format!("to {},", elsewhere.url)]);
+    assert_eq!(report.finding("moved", "http/redirect")["replacement"], format!("\"{}?team=a\"", elsewhere.url));
+    assert_eq!(report.finding("keyed", "http/redirect")["replacement"], Value::Null);
+    report.says("nowhere", "http/bad-answer", &["HTTP 302"]);
+}

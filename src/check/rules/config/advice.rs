@@ -11,7 +11,7 @@ use super::{
     UNPINNED, UNSET_VARIABLE, UNTRUSTED,
 };
 use crate::check::finding::{Finding, Severity};
-use crate::check::rules::place::{about, at, at_key, at_value, written};
+use crate::check::rules::place::{about, at, at_key, at_value, is_blotted, written};
 use crate::check::rules::quote::{command_lines, toml_path, toml_string, with_home};
 use crate::codex::config::{Config, Node, Secret, Server, Settings, Standing, is_variable_name};
 use crate::policy::{FOR_GUARD, FOR_HTTP};
@@ -197,12 +197,31 @@ fn unknown_keys(key: &str, node: &Node) -> Vec<Finding> {
 /// `"C:\new\tools"` is valid TOML, with a newline and a tab in it.
 fn swallowed_backslash(node: &Node) -> Option<Finding> {
     let (value, text) = (node.as_str()?, written(node));
-    let inside = text.strip_circumfix('"', '"')?;
-    let is_path = inside.get(1..3) == Some(r":\") || inside.starts_with(r".\");
+    let inside = text.strip_circumfix('"', '"').filter(|inside| !inside.starts_with('"'))?;
+    let rest = value.get(1..)?.strip_prefix(':').or_else(|| value.strip_prefix('.'))?;
+    let is_path = rest.starts_with(|first: char| first == '\\' || first.is_control());
     let message = "in double quotes `\\n` and `\\t` are a newline and a tab, and Codex passes them on as such";
     let finding = BACKSLASH.high(message).source(at_value(node)).hint("use single quotes");
-    (is_path && value.contains(char::is_control))
-        .then(|| finding.replacement(format!("'{}'", inside.replace(r"\\", r"\"))))
+    let replacement = (!is_blotted(node)).then(|| format!("'{}'", inside.replace(r"\\", r"\")));
+    (is_path && value.contains(char::is_control)).then_some(Finding { replacement, ..finding })
+}
+
+/// The first placeholder in a value, as it may be printed, and its variable.
+fn placeholder<'a>(value: &'a str, shown: &str) -> Option<(String, &'a str)> {
+    PLACEHOLDER.captures_iter(value).find_map(|found| {
+        let (whole, variable) = (found.get_match(), found.iter().skip(1).flatten().next()?.as_str());
+        if whole.as_str().ends_with('}') {
+            // What follows the name is a default, which may be the secret itself.
+            return Some((format!("${{{variable}}}"), variable));
+        }
+        if shown.contains(whole.as_str()) {
+            return Some((whole.as_str().to_owned(), variable));
+        }
+        // In a hidden value this may be part of a password, so it must stand apart, and is not named.
+        let (before, after) = (value[..whole.start()].chars().next_back(), value[whole.end()..].chars().next());
+        let stands_apart = [before, after].into_iter().flatten().all(|next| r" /\:;,=".contains(next));
+        stands_apart.then(|| (whole.as_str().replace(variable, "…"), "VARIABLE"))
+    })
 }
 
 /// `name` is the variable or header that holds `node`. A bad `command` or `cwd` is reported when the start fails.
@@ -210,21 +229,18 @@ fn unexpanded(server: &Server, key: &str, name: &str, node: &Node) -> Option<Fin
     let expands_itself =
         SHELLS.contains(&program(server)) || server.settings.args.iter().any(|word| word.starts_with("mcp-remote"));
     let applies = ["env", "http_headers", "url"].contains(&key) || (key == "args" && !expands_itself);
-    // Read from the text as shown, so that no part of a secret is taken for a name and printed.
-    let text = (applies && node.as_str().is_some()).then(|| written(node))?;
-    let text = text.trim_matches(['"', '\'']);
+    let value = node.as_str().filter(|_| applies)?;
     let literal = |what: &str| {
         UNEXPANDED
             .medium(format!("Codex expands nothing: the server gets `{what}` as literal text"))
             .source(at_value(node))
     };
-    if let Some(path) = with_home(text) {
-        return Some(literal(text.split('/').next()?).hint("write the whole path").replacement(toml_string(path)));
+    if let Some(path) = with_home(value) {
+        let finding = literal(value.split('/').next()?).hint("write the whole path");
+        return Some(Finding { replacement: (!is_blotted(node)).then(|| toml_string(path)), ..finding });
     }
-    let found =
-        PLACEHOLDER.captures(node.as_str()?).filter(|found| text.contains(&found[0]) || found[0].ends_with('}'))?;
-    let variable = found.iter().skip(1).flatten().next()?.as_str();
-    Some(literal(&found[0]).hint(match key {
+    let (placeholder, variable) = placeholder(value, &written(node))?;
+    Some(literal(&placeholder).hint(match key {
         "env" if variable == name => format!("remove it, and forward the variable with `env_vars = [\"{name}\"]`"),
         "env" => {
             format!("write the value itself, or export it as `{name}` and forward it with `env_vars = [\"{name}\"]`")

@@ -5,7 +5,7 @@ use serde_path_to_error::Segment;
 
 use super::{BACKSLASH, MIXED_TRANSPORT, NO_TRANSPORT, REFUSED_KEY, SYNTAX, UNREADABLE, WRONG_TYPE};
 use crate::check::finding::{Finding, Rule};
-use crate::check::rules::place::{at, at_key, at_pair, at_value, written};
+use crate::check::rules::place::{at, at_key, at_pair, at_value, is_blotted, written};
 use crate::check::rules::quote::{command_lines, toml_array, toml_string};
 use crate::codex::config::{Config, Damage, DamageKind, Data, HTTP_KEYS, Node, STDIO_KEYS, Settings};
 use crate::text::nearest;
@@ -57,6 +57,8 @@ fn damaged(root: &Node, damage: &Damage) -> Finding {
 
 fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
     let text = root.file.shown();
+    // A broken line has no value to compare with, so any `*` may hide a secret.
+    let unless_blotted = |corrected: String| Some(corrected).filter(|corrected| !corrected.contains('*'));
     let (before, after) = text.split_at(text.floor_char_boundary(damage.span.start));
     let (before, after) =
         (before.rsplit('\n').next().unwrap_or_default(), after.split('\n').next().unwrap_or_default());
@@ -65,10 +67,8 @@ fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
     {
         let span = damage.span.start - (before.len() - open)..damage.span.start + close + 1;
         let literal = format!("'{}{}'", &before[open + 1..], &after[..close]).replace(r"\\", r"\");
-        return fatal(BACKSLASH, "in double quotes a backslash starts an escape")
-            .source(at(root, span))
-            .hint("use single quotes")
-            .replacement(literal);
+        let finding = fatal(BACKSLASH, "in double quotes a backslash starts an escape").source(at(root, span));
+        return Finding { replacement: unless_blotted(literal), ..finding.hint("use single quotes") };
     }
     let line = format!("{before}{after}");
     let finding = fatal(SYNTAX, format!("invalid TOML: {reason}")).source(at(root, damage.span.clone()));
@@ -90,10 +90,8 @@ fn syntax_error(root: &Node, damage: &Damage, reason: &str) -> Finding {
         let value = after.split(" #").next().unwrap_or(after).trim_end();
         let corrected = if ["True", "False"].contains(&value) { value.to_lowercase() } else { toml_string(value) };
         let finding = fatal(SYNTAX, "invalid TOML: text needs quotes, and `true` and `false` are in lower case");
-        finding
-            .source(at(root, damage.span.start..damage.span.start + value.len()))
-            .hint("correct the value")
-            .replacement(corrected)
+        let finding = finding.source(at(root, damage.span.start..damage.span.start + value.len()));
+        Finding { replacement: unless_blotted(corrected), ..finding.hint("correct the value") }
     } else if line.trim_start().starts_with('{') || line.contains("\":") {
         finding.hint("this is JSON; TOML has a `[mcp_servers.NAME]` line, then `key = value` lines")
     } else {
@@ -196,7 +194,8 @@ fn wrong_type(key: &str, value: &Node) -> Option<Finding> {
     let corrected = match (&node.data, expected) {
         (Data::Array(words), _) if key == "command" => {
             let words: Vec<_> = words.iter().map(|word| written(word).trim_matches(['"', '\'']).to_owned()).collect();
-            return Some(finding.source(at_pair(node)).replacement(command_lines(&words)));
+            let finding = finding.source(at_pair(node)).hint("name only the program, and put the rest in `args`");
+            return Some(Finding { replacement: (!is_blotted(node)).then(|| command_lines(&words)), ..finding });
         }
         (Data::Scalar(Value::String(_)), "an array") => {
             let words = if key == "args" {
@@ -207,17 +206,19 @@ fn wrong_type(key: &str, value: &Node) -> Option<Finding> {
             words.map(toml_array)
         }
         (Data::Scalar(_), "a string") => Some(toml_string(bare)),
-        (Data::Scalar(_), "`true` or `false`") => {
-            Some(["true", "yes", "1"].contains(&bare.to_lowercase().as_str()).to_string())
+        (Data::Scalar(_), "`true` or `false`") => match bare.to_lowercase().as_str() {
+            "true" | "yes" | "on" | "enabled" | "1" => Some("true".to_owned()),
+            "false" | "no" | "off" | "disabled" | "0" => Some("false".to_owned()),
+            _ => None,
+        },
+        (Data::Scalar(_), _) if expected.contains("number") => {
+            let digits = bare.trim_prefix('-').trim_suffix(if key.ends_with("_sec") { "s" } else { "ms" });
+            let fits = |number: &f64| number.is_finite() && (number.fract() == 0.0 || !expected.contains("whole"));
+            digits.parse().ok().filter(|number| fits(number) && *number > 0.0).map(|number| number.to_string())
         }
-        (Data::Scalar(_), _) if expected.contains("number") => bare
-            .trim_matches(['-', 's'])
-            .parse::<f64>()
-            .ok()
-            .filter(|number| *number > 0.0)
-            .map(|number| number.to_string()),
         (Data::Scalar(_), _) => nearest(bare, expected.split('`').skip(1).step_by(2)).map(toml_string),
         (Data::Array(_) | Data::Table(_), _) => None,
     };
-    Some(Finding { replacement: corrected, ..finding.source(at_value(node)) })
+    let replacement = corrected.filter(|corrected| *corrected != text && !is_blotted(node));
+    Some(Finding { replacement, ..finding.source(at_value(node)) })
 }

@@ -6,7 +6,7 @@ use super::credentials::denied;
 use super::{BAD_ANSWER, BODY_CHARS, NOT_FOUND, PROXY, REDIRECT, SERVER_ERROR, TLS, UNREACHABLE, WEB_PAGE, is_local};
 use crate::check::finding::Finding;
 use crate::check::probe::proxy_for;
-use crate::check::rules::place::about;
+use crate::check::rules::place::{about, is_blotted};
 use crate::check::rules::quote::toml_string;
 use crate::codex::config::Server;
 use crate::text::{Redactor, excerpt};
@@ -64,23 +64,21 @@ fn unreachable(why: &str) -> Finding {
 
 fn refused(server: &Server, refusal: &Refusal, asked: Option<&Url>) -> Finding {
     let status = refusal.status.as_u16();
-    let moved_to = match status {
-        300..=399 => refusal.url.join(refusal.header("location")).ok(),
-        401 | 403 | 500.. => None,
-        _ => Some(refusal.url.clone()).filter(|url| Some(url) != asked),
+    let location = Some(refusal.header("location")).filter(|location| !location.is_empty());
+    let moved = match (status, location) {
+        (300..=399, Some(location)) => {
+            refusal.url.join(location).ok().map(|url| (bare(&url), "which Codex does not follow"))
+        }
+        (401 | 403 | 500.., _) => None,
+        _ => Some((bare(&refusal.url), "where the request fails; a 301 or 302 turns it into a GET"))
+            .filter(|(url, _)| asked.is_none_or(|asked| bare(asked) != *url)),
     };
-    if let Some(mut target) = moved_to {
-        // What a redirect adds to an address is often a credential.
-        target.set_query(None);
-        let how = if (300..400).contains(&status) {
-            "which Codex does not follow"
-        } else {
-            "where the request fails; a 301 or 302 turns it into a GET"
-        };
+    if let Some((mut target, how)) = moved {
         let finding = REDIRECT.high(format!("the server redirects to {target}, {how}"));
-        return finding
-            .hint("if that is the MCP endpoint and you trust it, make it the `url`")
-            .replacement(toml_string(target));
+        let finding = finding.hint("if that is the MCP endpoint and you trust it, make it the `url`");
+        target.set_query(asked.and_then(Url::query));
+        let is_of_use = Some(&target) != asked && !server.key("url").is_some_and(is_blotted);
+        return Finding { replacement: is_of_use.then(|| toml_string(target)), ..finding };
     }
     match status {
         401 | 403 => denied(server, status),
@@ -97,4 +95,13 @@ fn refused(server: &Server, refusal: &Refusal, asked: Option<&Url>) -> Finding {
             .high(format!("the reply (HTTP {status}) is not an MCP message"))
             .hint("check that the URL is a Streamable HTTP endpoint"),
     }
+}
+
+/// Only the origin and the path: what else a redirect adds to an address is often a credential.
+fn bare(url: &Url) -> Url {
+    let mut url = url.clone();
+    _ = (url.set_username(""), url.set_password(None));
+    url.set_query(None);
+    url.set_fragment(None);
+    url
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{ARGUMENTS, NO_DIRECTORY, NOT_EXECUTABLE, NOT_FOUND, SHEBANG};
 use crate::check::finding::Finding;
 use crate::check::probe::{Launch, Unstartable};
-use crate::check::rules::place::{about, at_pair, written};
+use crate::check::rules::place::{about, at_pair, is_blotted, written};
 use crate::check::rules::quote::{command_lines, shell_word, toml_path, toml_string, with_home};
 use crate::codex::config::Server;
 
@@ -26,6 +26,7 @@ pub(super) fn unstartable(server: &Server, why: &Unstartable, launch: &Launch) -
                 ARGUMENTS.high("`command` holds arguments, and Codex looks for one program with that whole name");
             let shown = server
                 .key("command")
+                .filter(|node| !is_blotted(node))
                 .and_then(|node| Some((node, shlex::split(written(node).trim_matches(['"', '\'']))?)));
             match shown.filter(|_| server.key("args").is_none()) {
                 Some((node, words)) => {
