@@ -1,10 +1,10 @@
 //! `schema/`: tools that Codex drops, renames or simplifies on their way to the model, without a word.
 
 use crate::check::finding::{Finding, Severity, rules};
-use crate::check::view::{Flaw, HASH_SUFFIX, Shortening, ToolView, View};
+use crate::check::view::{Flaw, HASH_SUFFIX, Reason, Shortening, ToolView, View};
 
 rules! {
-    DROPPED = "schema/dropped": "Codex drops a tool whose schema it cannot read",
+    DROPPED = "schema/dropped": "Codex drops a tool whose schema it cannot read, or the server if a tool has none",
     SHORTENED = "schema/descriptions-stripped":
         "A schema is over Codex's size limit, and loses its descriptions or more",
     UNTYPED = "schema/untyped-parameter": "A parameter has no type that Codex knows, and loses its description",
@@ -14,14 +14,19 @@ rules! {
 pub fn review(view: &View) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (tool, Flaw { path, reason }) in &view.dropped {
-        let (severity, hint) = match *reason {
+        let (severity, hint) = match reason {
+            // `design/duplicate-name` reports it.
+            Reason::Duplicate => continue,
+            Reason::NoSchema => (Severity::High, "the server's author has to give every tool one"),
             _ if view.tools.is_empty() => (Severity::High, "no tool is left; the server's author has to change this"),
-            Flaw::NOT_FOR_THE_MODEL => (Severity::Low, "the server means this tool for its own interface only"),
-            _ => (Severity::Medium, "the model never sees it; the server's author has to change this"),
+            Reason::NotForTheModel => (Severity::Low, "the server means this tool for its own interface only"),
+            Reason::NullType | Reason::Tuple | Reason::IsNot(_) => {
+                (Severity::Medium, "the model never sees it; the server's author has to change this")
+            }
         };
-        findings.push(
-            DROPPED.finding(severity, format!("Codex drops this tool: `{path}` {reason}")).tool(tool.name()).hint(hint),
-        );
+        let lost = if *reason == Reason::NoSchema { "the whole server" } else { "this tool" };
+        let finding = DROPPED.finding(severity, format!("Codex drops {lost}: `{path}` {reason}"));
+        findings.push(finding.tool(tool.name()).hint(hint));
     }
     for tool in &view.tools {
         let untyped = tool.schema.blanked.iter().map(|path| {
@@ -37,8 +42,12 @@ pub fn review(view: &View) -> Vec<Finding> {
         );
     }
     if let Some(stem) = view.namespace.strip_suffix(HASH_SUFFIX) {
-        let message = format!("another server's name also becomes `{stem}`, so Codex adds a hash to both");
-        findings.push(RENAMED.medium(message).hint("rename one of the two"));
+        findings.push(if view.name_is_too_long() {
+            RENAMED.medium("the server's name is too long, so Codex cuts it and adds a hash").hint("shorten it")
+        } else {
+            let message = format!("another server's name also becomes `{stem}`, so Codex adds a hash to both");
+            RENAMED.medium(message).hint("rename one of the two")
+        });
     }
     findings.into_iter().map(|finding| finding.server(view.server)).collect()
 }

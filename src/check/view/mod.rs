@@ -8,7 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
-pub use self::schema::{Flaw, Schema, Shortening};
+pub use self::schema::{Flaw, Reason, Schema, Shortening, is_untyped};
 use crate::catalog::{Catalog, Tool};
 use crate::codex::config::{ModelTraits, Settings, Surface};
 use crate::parallel::in_parallel;
@@ -63,7 +63,6 @@ impl Exposure {
 impl<'a> View<'a> {
     /// Servers are viewed together, since their names can clash.
     pub fn of_all(servers: &[(&'a Catalog, &Settings)], model: &ModelTraits) -> Vec<Self> {
-        let prefixed = |name: &str| format!("mcp__{}", name.trim_prefix("mcp__"));
         let namespaces = unique_names(servers.iter().map(|(catalog, _)| prefixed(&catalog.name)), MAX_NAME_BYTES);
         let named: Vec<_> = servers.iter().zip(namespaces).collect();
         in_parallel(&named, |((catalog, settings), namespace)| Self::new(catalog, settings, namespace.clone(), model))
@@ -73,12 +72,14 @@ impl<'a> View<'a> {
         let (mut kept, mut dropped, mut names) = (Vec::new(), Vec::new(), HashSet::new());
         for tool in catalog.tools.iter().filter(|tool| settings.offers(tool.name())) {
             let visibility = tool.definition()["_meta"]["ui"]["visibility"].as_array();
-            let schema = if !names.insert(tool.name()) {
-                Err(Flaw { path: "name".to_owned(), reason: "is that of an earlier tool" })
-            } else if visibility.is_some_and(|audiences| !audiences.contains(&"model".into())) {
-                Err(Flaw { path: "_meta.ui.visibility".to_owned(), reason: Flaw::NOT_FOR_THE_MODEL })
-            } else {
-                Schema::of(tool.input_schema(), settings.schema_budget())
+            let is_first = names.insert(tool.name());
+            let schema = match Schema::of(tool.input_schema(), settings.schema_budget()) {
+                Err(flaw) if flaw.reason == Reason::NoSchema => Err(flaw),
+                _ if !is_first => Err(Flaw::at("name", Reason::Duplicate)),
+                _ if visibility.is_some_and(|audiences| !audiences.contains(&"model".into())) => {
+                    Err(Flaw::at("_meta.ui.visibility", Reason::NotForTheModel))
+                }
+                schema => schema,
             };
             match schema {
                 Ok(schema) => kept.push((tool, schema)),
@@ -99,7 +100,12 @@ impl<'a> View<'a> {
     }
 
     pub fn has_tools(&self) -> bool {
-        self.exposure != Exposure::Hidden && !self.tools.is_empty()
+        let is_refused = self.dropped.iter().any(|(_, flaw)| flaw.reason == Reason::NoSchema);
+        self.exposure != Exposure::Hidden && !self.tools.is_empty() && !is_refused
+    }
+
+    pub fn name_is_too_long(&self) -> bool {
+        prefixed(self.server).chars().count() > MAX_NAME_BYTES
     }
 
     /// All that a model which defers tools knows of the server until it looks.
@@ -123,6 +129,10 @@ impl<'a> View<'a> {
             "exec tool declaration:\n```ts\ndeclare const tools: {{ {name}(args: {arguments}): Promise<{result}>; }};\n```"
         )
     }
+}
+
+fn prefixed(server: &str) -> String {
+    format!("mcp__{}", server.trim_prefix("mcp__"))
 }
 
 /// The JSON pointer in a `$ref` to a part of the same schema.

@@ -1,6 +1,7 @@
 //! A tool's input schema as Codex rewrites it: the keywords that it keeps, and what it cuts to fit a budget.
 
 use std::collections::BTreeSet;
+use std::fmt;
 
 use serde_json::{Map, Value, json};
 
@@ -46,13 +47,37 @@ pub enum Shortening {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Flaw {
     pub path: String,
-    pub reason: &'static str,
+    pub reason: Reason,
+}
+
+/// Shown as what follows the path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// For this one Codex drops the whole server.
+    NoSchema,
+    Duplicate,
+    NotForTheModel,
+    NullType,
+    Tuple,
+    /// It is not what is named here.
+    IsNot(&'static str),
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(match self {
+            Self::NoSchema => "is missing or is not an object",
+            Self::Duplicate => "is that of an earlier tool",
+            Self::NotForTheModel => "does not include `model`",
+            Self::NullType => "is `null`",
+            Self::Tuple => "is an array, as in a tuple, where Codex needs one schema",
+            Self::IsNot(expected) => return write!(formatter, "is not {expected}"),
+        })
+    }
 }
 
 impl Flaw {
-    pub const NOT_FOR_THE_MODEL: &str = "does not include `model`";
-
-    fn at(key: &str, reason: &'static str) -> Self {
+    pub(super) fn at(key: &str, reason: Reason) -> Self {
         Self { path: key.to_owned(), reason }
     }
 
@@ -100,10 +125,10 @@ impl<'a> Rewriter<'a> {
     /// Keeps only the definitions that something refers to.
     fn root(&mut self, written: &'a Value) -> Result<Value, Flaw> {
         if !written.is_object() {
-            return Err(Flaw::at("", "is missing, for which Codex drops the whole server"));
+            return Err(Flaw::at("", Reason::NoSchema));
         }
         if written["type"] == "null" {
-            return Err(Flaw::at("type", "is `null`"));
+            return Err(Flaw::at("type", Reason::NullType));
         }
         let (mut root, mut followed) = (self.rewrite(written, true)?, BTreeSet::new());
         while let Some(reference) = self.references.pop() {
@@ -132,40 +157,34 @@ impl<'a> Rewriter<'a> {
         match written {
             Value::Object(_) => {}
             Value::Bool(_) => return Ok(json!({"type": "string"})),
-            Value::Array(_) => return Err(Flaw::at("", "is an array, as in a tuple, where Codex needs one schema")),
-            Value::Null | Value::Number(_) | Value::String(_) => return Err(Flaw::at("", "is not a schema")),
+            Value::Array(_) => return Err(Flaw::at("", Reason::Tuple)),
+            Value::Null | Value::Number(_) | Value::String(_) => return Err(Flaw::at("", Reason::IsNot("a schema"))),
         }
         let field = |key: &str| written.get(key).filter(|value| !value.is_null());
-        let declared = written["type"].as_array().map_or(std::slice::from_ref(&written["type"]), Vec::as_slice);
-        let mut types: Vec<_> = declared.iter().filter_map(Value::as_str).filter(|name| TYPES.contains(name)).collect();
-        if types.is_empty() && field("$ref").is_none() && COMPOSITIONS.iter().all(|key| field(key).is_none()) {
-            let guessed = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| written.get(sign).is_some()));
-            let Some(guessed) = is_root.then_some("object").or(guessed.map(|(name, _)| *name)) else {
-                self.blanked.extend(field("description").map(|_| String::new()));
-                self.blanked.truncate(MAX_BLANKED);
-                return Ok(json!({}));
-            };
-            types.push(guessed);
-        }
-        let typed = |key: &str, fits: fn(&Value) -> bool, reason| match field(key) {
-            Some(value) if !fits(value) => Err(Flaw::at(key, reason)),
+        let Some(types) = types_of(written, is_root) else {
+            self.blanked.extend(field("description").map(|_| String::new()));
+            self.blanked.truncate(MAX_BLANKED);
+            return Ok(json!({}));
+        };
+        let typed = |key: &str, fits: fn(&Value) -> bool, expected| match field(key) {
+            Some(value) if !fits(value) => Err(Flaw::at(key, Reason::IsNot(expected))),
             value => Ok(value),
         };
         let mut kept = Map::new();
         let mut keep = |key: &str, value: Option<Value>| kept.extend(value.map(|value| (key.to_owned(), value)));
 
-        let reference = typed("$ref", Value::is_string, "is not a string")?;
+        let reference = typed("$ref", Value::is_string, "a string")?;
         self.references.extend(reference.and_then(Value::as_str));
         keep("$ref", reference.cloned());
         keep("type", if types.len() > 1 { Some(json!(types)) } else { types.first().map(|name| json!(name)) });
-        keep("description", typed("description", Value::is_string, "is not a string")?.cloned());
-        let choices = typed("enum", Value::is_array, "is not an array")?.cloned();
+        keep("description", typed("description", Value::is_string, "a string")?.cloned());
+        let choices = typed("enum", Value::is_array, "an array")?.cloned();
         keep("enum", written.get("const").map(|constant| json!([constant])).or(choices));
         let items = field("items").map(|items| self.child(items, || "items".to_owned())).transpose()?;
         keep("items", items.or_else(|| types.contains(&"array").then(|| json!({"type": "string"}))));
-        keep("minItems", typed("minItems", Value::is_u64, "is not a whole number")?.cloned());
+        keep("minItems", typed("minItems", Value::is_u64, "a whole number")?.cloned());
 
-        let written_properties = typed("properties", Value::is_object, "is not an object")?.and_then(Value::as_object);
+        let written_properties = typed("properties", Value::is_object, "an object")?.and_then(Value::as_object);
         let mut properties = Map::new();
         for (name, property) in written_properties.into_iter().flatten() {
             properties.insert(
@@ -179,14 +198,14 @@ impl<'a> Rewriter<'a> {
             (is_root || written_properties.is_some() || types.contains(&"object")).then_some(properties.into()),
         );
         let is_names = |value: &Value| value.as_array().is_some_and(|names| names.iter().all(Value::is_string));
-        keep("required", typed("required", is_names, "is not an array of names")?.cloned());
+        keep("required", typed("required", is_names, "an array of names")?.cloned());
         let extra = match field("additionalProperties") {
             Some(schema) if !schema.is_boolean() => Some(self.child(schema, || "additionalProperties".to_owned())?),
             flag => flag.cloned(),
         };
         keep("additionalProperties", extra);
         for key in COMPOSITIONS {
-            if let Some(branches) = typed(key, Value::is_array, "is not an array")?.and_then(Value::as_array) {
+            if let Some(branches) = typed(key, Value::is_array, "an array")?.and_then(Value::as_array) {
                 let branches =
                     branches.iter().enumerate().map(|(index, branch)| self.child(branch, || format!("{key}[{index}]")));
                 keep(key, Some(branches.collect::<Result<_, _>>()?));
@@ -194,6 +213,22 @@ impl<'a> Rewriter<'a> {
         }
         Ok(kept.into())
     }
+}
+
+/// Whether Codex finds no type in a parameter's schema, and can guess none.
+pub fn is_untyped(written: &Value) -> bool {
+    types_of(written, false).is_none()
+}
+
+/// Empty where a `$ref` or a composition stands in for them.
+fn types_of(written: &Value, is_root: bool) -> Option<Vec<&str>> {
+    let declared = written["type"].as_array().map_or(std::slice::from_ref(&written["type"]), Vec::as_slice);
+    let mut types: Vec<_> = declared.iter().filter_map(Value::as_str).filter(|name| TYPES.contains(name)).collect();
+    if types.is_empty() && written["$ref"].is_null() && COMPOSITIONS.iter().all(|key| written[key].is_null()) {
+        let guessed = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| written.get(sign).is_some()));
+        types.push(is_root.then_some("object").or(guessed.map(|(name, _)| *name))?);
+    }
+    Some(types)
 }
 
 fn shorten(schema: &mut Value, step: Shortening, depth: usize) {

@@ -141,6 +141,26 @@ fn the_tools_that_codex_drops_renames_or_strips_are_named() {
 }
 
 #[test]
+fn a_fault_in_a_saved_list_has_one_finding_that_says_what_codex_does() {
+    let world = World::new();
+    let tool = |p| json!({"name": "add", "description": "Adds a note.", "inputSchema": {"properties": {"p": p}}});
+    let (sound, bare) = (tool(json!({"minimum": 1})), json!({"name": "count", "description": "Counts notes."}));
+    for (server, tools, rule, words, status) in [
+        ("s", json!([sound, bare]), "schema/dropped", "drops the whole server: `inputSchema`", "failed"),
+        ("s", json!([sound, sound]), "design/duplicate-name", "keeps only the first", "warning"),
+        ("s", json!([tool(json!({"description": "Any"}))]), "schema/untyped-parameter", "properties.p", "ok"),
+        ("s", json!([tool(json!({"type": "text"}))]), "design/untyped-parameter", "`p`", "ok"),
+        (&"s".repeat(124), json!([sound]), "schema/renamed", "the server's name is too long", "warning"),
+    ] {
+        world.write("project/saved.json", json!({"server": server, "tools": tools}).to_string());
+        let report = Report::of(check(&world).args(["--no-cost", "--catalog", "saved.json"]));
+        report.expect(rule, words);
+        assert!(report.findings().iter().all(|found| found["rule"] == rule), "{:#}", report.json);
+        assert_eq!((&report.server(server)["status"], report.status == 1), (&json!(status), status == "failed"));
+    }
+}
+
+#[test]
 fn the_setting_that_is_advised_saves_what_was_promised() {
     let (world, mut script) = (World::new(), tracker());
     script["instructions"] = json!(format!("# Tracker\n{}", INSTRUCTIONS.repeat(8)));

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::words::{is_among, is_ideograph, name_key, name_words};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity, rules};
-use crate::text::excerpt;
+use crate::check::view::is_untyped;
 
 rules! {
     OVERLAP = "design/overlap": "Tools on different servers with the same name or purpose",
@@ -20,7 +20,7 @@ rules! {
     NO_DESCRIPTION = "design/no-description": "A tool without a description",
     VAGUE = "design/vague-description": "A description that adds nothing to the name",
     MANY_PARAMETERS = "design/many-parameters": "A tool with more than 15 parameters",
-    UNTYPED = "design/untyped-parameter": "A parameter without a type",
+    UNTYPED = "design/untyped-parameter": "A parameter with neither a type nor a description",
     CATCH_ALL = "design/catch-all": "One tool that does whatever a free-form argument says",
     UNBOUNDED = "design/unbounded-search": "A search with no limit or paging",
     ANNOTATION = "design/wrong-annotation": "An annotation that contradicts the tool",
@@ -31,8 +31,9 @@ rules! {
 /// About one real tool in fifty has more.
 const MAX_PARAMETERS: usize = 15;
 
-/// The longest list of names in a message, in characters.
-const MAX_LIST_CHARACTERS: usize = 200;
+/// What keeps a message readable: the longest name or description in it, and the most names.
+const MAX_QUOTED_CHARACTERS: usize = 200;
+const MAX_NAMES: usize = 10;
 
 const READING_VERBS: &str = "get list read search find fetch query describe show view check count preview validate";
 const DESTROYING_VERBS: &str = "delete remove drop destroy purge erase wipe truncate kill terminate revoke uninstall";
@@ -71,7 +72,8 @@ pub fn review(catalog: &Catalog, approved: &dyn Fn(&str) -> bool) -> Vec<Finding
 }
 
 fn duplicate() -> Finding {
-    let finding = DUPLICATE.medium("the server lists more than one tool under this name");
+    let finding =
+        DUPLICATE.medium("the server lists more than one tool under this name, and Codex keeps only the first");
     finding.hint("a call names only the tool, so nobody can tell which definition it follows")
 }
 
@@ -85,7 +87,7 @@ fn description(tool: &Tool) -> Option<Finding> {
     let vague = !text.contains(is_ideograph)
         && (name_words(text).all(|word| is_among(word, EMPTY_WORDS))
             || (!text.contains(' ') && name_key(tool.name()).contains(&name_key(text))));
-    let message = || format!("the description adds nothing to the name: \"{}\"", excerpt(text, MAX_LIST_CHARACTERS));
+    let message = || format!("the description adds nothing to the name: \"{}\"", whole(text));
     vague.then(|| VAGUE.low(message()).hint(hint))
 }
 
@@ -96,13 +98,19 @@ fn many_parameters(tool: &Tool) -> Option<Finding> {
 }
 
 fn untyped(tool: &Tool) -> Option<Finding> {
-    const TYPING_KEYS: [&str; 8] = ["type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf", "properties"];
-    let untyped = tool.parameters().filter(|(_, schema)| TYPING_KEYS.iter().all(|key| schema.get(key).is_none()));
-    let names: Vec<_> = untyped.map(|(name, _)| format!("`{name}`")).collect();
+    // One with a description loses it, which `schema/untyped-parameter` reports.
+    let mut untyped = tool.parameters().filter(|(_, schema)| is_untyped(schema) && schema["description"].is_null());
+    let names: Vec<_> = untyped.by_ref().take(MAX_NAMES).map(|(name, _)| format!("`{}`", whole(name))).collect();
+    let more = if untyped.next().is_some() { " and more" } else { "" };
     (!names.is_empty()).then(|| {
-        let message = format!("no type is given for {}", excerpt(&names.join(", "), MAX_LIST_CHARACTERS));
+        let message = format!("no type is given for {}{more}", names.join(", "));
         UNTYPED.low(message).hint("the model has to guess; the schema should give a `type`")
     })
+}
+
+/// All of `text` or none. Findings are masked later, when half of a secret would no longer be recognised.
+fn whole(text: &str) -> &str {
+    if text.chars().nth(MAX_QUOTED_CHARACTERS).is_none() { text } else { "…" }
 }
 
 fn catch_all(tool: &Tool) -> Option<Finding> {

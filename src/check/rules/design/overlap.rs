@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{MAX_LIST_CHARACTERS, OVERLAP, is_among};
+use super::{OVERLAP, whole};
 use crate::catalog::{Catalog, Tool};
 use crate::check::finding::{Finding, Severity};
 use crate::check::rules::sentences::sentences;
-use crate::check::rules::words::{name_key, stems};
-use crate::text::excerpt;
+use crate::check::rules::words::{is_among, name_key, stems};
 
 /// The share of their words that two tools have in common when their purpose is the same.
 const SAME_PURPOSE: f64 = 0.6;
@@ -94,7 +93,7 @@ fn finding(entry: &Entry, other: &Entry) -> Finding {
             (true, false) => (Severity::Low, "name"),
             (false, _) => (Severity::Low, "purpose"),
         };
-    let name = excerpt(other.tool.name(), MAX_LIST_CHARACTERS);
+    let name = whole(other.tool.name());
     let message = format!("the tool has the same {shared} as `{}` of the server `{}`", name, other.server);
     let hint = "the model may call either; keep one, and list the other in `disabled_tools`";
     OVERLAP.finding(severity, message).server(entry.server).tool(entry.tool.name()).hint(hint)

@@ -63,6 +63,15 @@ fn a_missing_version_and_a_repeated_name_are_found() {
 }
 
 #[test]
+fn no_message_holds_half_of_a_name_or_description() {
+    let name = format!("{}hunter2_hunter2", "a".repeat(190));
+    let tools = json!([{"name": name, "description": name, "inputSchema": {"properties": {&name: {}}}}]);
+    let [first, second] = ["first", "second"].map(|server| catalog(server, tools.clone()));
+    let findings = [review(&first, &|_| false), overlaps(&[&first, &second], &|_, _| true).concat()].concat();
+    assert!(findings.len() == 3 && findings.iter().all(|finding| !finding.message.contains("hunter")));
+}
+
+#[test]
 fn overlap_is_between_servers_by_name_or_purpose() {
     let tools =
         |tools: &[(&str, &str)]| tools.iter().map(|(name, text)| json!({"name": name, "description": text})).collect();
