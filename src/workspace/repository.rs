@@ -31,8 +31,10 @@ impl Repository {
             ["--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
         let (output, settings) = both(|| Git::new(folder, &["rev-parse"]).args(parts).bytes(), || settings_in(folder));
         let output = output?;
+        // An older git echoes the option that it does not know.
+        ensure!(!output.starts_with(b"--path-format"), "git 2.31 or later is needed");
         let mut lines = output.split(|byte| *byte == b'\n').map(path_from_bytes);
-        let mut next = || lines.next().context("git 2.31 or later is needed");
+        let mut next = || lines.next().context("git's answer is incomplete");
         let (root, git_dir, common_dir) = (dunce::canonicalize(next()?)?, next()?, next()?);
         ensure!(folder.starts_with(&root), "its repository's working tree is elsewhere, at {}", root.display());
         Ok(Self { root, git_dir, common_dir, object_format: next()?.display().to_string(), settings })

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 
-use super::files::Stamp;
+use super::files::{Stamp, is_real_folder, is_unreadable};
 use super::shadow::{Keep, MAX_COMPARED_BYTES, Scan, Shadow};
 use super::{ChangeKind, ChangedFile, Changes, Hidden, Repository};
 use crate::parallel::both;
@@ -24,7 +24,7 @@ pub struct Tracker {
     scope: PathBuf,
     hidden: Hidden,
     began: SystemTime,
-    /// The files that were too large or too many for the index.
+    /// The files that were unreadable, or too large or too many for the index.
     stamped: BTreeMap<PathBuf, Stamp>,
     /// Submodules and other repositories inside, into which git does not look.
     nested: Vec<(PathBuf, Option<Tracker>)>,
@@ -80,6 +80,7 @@ impl Tracker {
 
     /// `patched` is what Codex says it edited. That adds the files which git does not look at, such as ignored ones.
     pub fn finish(self, patched: &[ChangedFile]) -> Result<Changes> {
+        ensure!(is_real_folder(self.root()), "it was removed or replaced");
         let mut found = Found::default();
         self.find_changes("".as_ref(), &mut found)?;
         for file in patched {
@@ -101,7 +102,16 @@ impl Tracker {
         let (scan, before) = both(|| shadow.scan(scope), || shadow.write_tree());
         let (mut scan, before) = (shadow.look_past_marks(scan?, scope)?, before?);
         self.drop_merely_unignored(&mut scan);
-        found.files.extend(self.sift(&mut scan)?.into_iter().map(|(path, kind, _)| (prefix.join(path), kind)));
+        let mut suspects = Vec::new();
+        for (path, kind, _) in self.sift(&mut scan)? {
+            match kind {
+                ChangeKind::Modified => suspects.push(path),
+                _ => drop(found.files.insert(prefix.join(path), kind)),
+            }
+        }
+        found
+            .files
+            .extend(shadow.truly_modified(&suspects)?.iter().map(|path| (prefix.join(path), ChangeKind::Modified)));
         for (path, stamp) in &self.stamped {
             let now = Stamp::at(&self.root().join(path));
             found
@@ -115,7 +125,8 @@ impl Tracker {
             found.diff += &diff?;
         }
         for (path, inner) in self.nested.iter().filter_map(|(path, inner)| Some((prefix.join(path), inner.as_ref()?))) {
-            if inner.root().is_dir() && !inner.root().is_symlink() {
+            // Through a link, `hidden` would not know the files.
+            if is_real_folder(inner.root()) {
                 inner.find_changes(&path, found)?;
             } else {
                 found.files.insert(path, ChangeKind::Deleted);
@@ -154,6 +165,7 @@ impl Tracker {
                     (copied_files, copied_bytes) = (copied_files + 1, copied_bytes + stamp.bytes);
                     fits = copied_files <= MAX_COPIED_FILES && copied_bytes <= MAX_COPIED_BYTES;
                 }
+                fits = fits && !is_unreadable(&self.root().join(path));
                 stamped.extend((!fits).then(|| (path.clone(), kind, stamp)));
                 fits
             });

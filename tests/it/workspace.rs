@@ -64,7 +64,10 @@ fn work(world: &World, script: &str) -> PathBuf {
 }
 
 fn run_in(folder: &Path, script: &str) {
-    assert!(Command::new("sh").args(["-ec", script]).current_dir(folder).status().unwrap().success(), "{script}");
+    let mut shell = Command::new("sh");
+    // The developer's `GIT_DIR` would point git at a real repository.
+    shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+    assert!(shell.args(["-ec", script]).current_dir(folder).status().unwrap().success(), "{script}");
 }
 
 fn changes_by(tracker: Tracker, script: &str) -> Changes {
@@ -162,6 +165,101 @@ fn a_repository_that_the_job_made_is_set_aside_with_its_history() {
     assert!([".git", "report.out"].iter().all(|name| applied.set_aside[0].join(name).exists()));
 }
 
+#[test]
+fn a_repository_made_among_tracked_files_is_set_aside_too() {
+    let world = committed("mkdir kept emptied linked; touch kept/f emptied/f linked/f; git init -q ../other");
+    let script = "git init -q kept; git init -q emptied; rm -r emptied/f linked; ln -s";
+    work(&world, &format!("{script} {} linked", world.path("other").display()));
+    let aside = worktree(&world.project()).apply(&nothing()).unwrap().unwrap().set_aside;
+    assert!(aside.len() == 2 && aside[0].join(".git/HEAD").exists() && aside[1].join("HEAD").exists(), "{aside:?}");
+    assert!(world.path("project/kept/f").exists() && world.path("other/.git").exists());
+}
+
+#[test]
+fn folders_keep_their_modes_and_go_only_if_the_job_removed_them() {
+    let world = committed("mkdir -m 700 keys emptied old; touch keys/a emptied/a old/a");
+    work(&world, "mv keys/a keys/b; rm emptied/a; mv old moved; mkdir -m 700 new; mkdir new/in; touch new/in/a");
+    worktree(&world.project()).apply(&nothing()).unwrap();
+    let mode = |name| Some(world.project().join(name).metadata().ok()?.mode() & 0o777);
+    assert_eq!((["keys", "emptied", "moved", "new"].map(mode), mode("old")), ([Some(0o700); 4], None));
+}
+
+#[test]
+fn a_link_beside_the_index_is_not_copied() {
+    let world = committed("echo private > ../denied; git init -q; ln -s ../../denied .git/sharedindex.x");
+    create(&world.project());
+    let entry = world.path("project/.git/worktrees/project");
+    assert!(entry.join("index").exists() && !entry.join("sharedindex.x").exists());
+}
+
+#[test]
+fn a_link_above_a_nested_repository_is_not_followed() {
+    let world = committed("mkdir -p ../denied/keys; echo private > ../denied/keys/key");
+    run_in(&world.project(), "git init -q above/keys");
+    assert_eq!(listed_after(&world, "rm -r above; ln -s ../denied above"), ["added above", "deleted above/keys/"]);
+}
+
+#[test]
+fn discard_removes_nothing_through_a_link_in_the_repository() {
+    let world = committed("mkdir -p ../other/project");
+    create(&world.project());
+    run_in(&world.project(), "rm -r .git/worktrees; ln -s ../../other .git/worktrees");
+    assert!(worktree(&world.project()).discard().unwrap() && world.path("other/project").exists());
+}
+
+#[test]
+fn a_pipe_in_place_of_a_nested_repositorys_excludes_is_not_read() {
+    let world = committed("true");
+    run_in(&world.project(), "git init -q --template= inner; mkdir inner/.git/info; mkfifo inner/.git/info/exclude");
+    assert_eq!(listed_after(&world, "touch inner/new"), ["added inner/new"]);
+}
+
+#[test]
+fn announced_and_merely_touched_files_are_no_changes() {
+    let world = committed("mkdir app; truncate -s 5M app/touched app/edited");
+    run_in(&world.project(), "echo a | tee other > app/announced; git add -N other app/announced");
+    let tracker = Tracker::begin(&world.path("project/app"), &world.path("tmp"), nothing()).unwrap();
+    let changes = changes_by(tracker, "cd app; echo a 1<> edited; touch -t 200001010000 touched edited new");
+    assert_eq!(Vec::from_iter(changes.files.iter().map(|file| &file.path)), ["app/edited", "app/new"]);
+    assert!(!changes.diff.contains("other"), "{}", changes.diff);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_unreadable_file_is_listed_and_apply_names_it() {
+    if plays_a_role() {
+        return;
+    }
+    let world = committed("true");
+    let checkout = work(&world, "touch earlier; chmod 0 earlier");
+    // In a user namespace with no mapping, root too is held to a file's mode.
+    let failure_in = |role| {
+        let (plain, mut confined) = (in_role(&world, role), world.command("unshare"));
+        confined.arg("--user").arg(plain.get_program()).args(plain.get_args()).env(ROLE, role);
+        failure_of(confined)
+    };
+    assert_eq!(failure_in("track touch plain locked; chmod 0 locked"), None);
+    assert!(world.read("counts").starts_with("2 "));
+    let said = failure_in("apply").unwrap();
+    assert!(said.contains("earlier cannot be read; make it readable"), "{said}");
+    run_in(&checkout, "rm -f earlier; chmod 600 locked");
+    assert_eq!(failure_in("apply"), None);
+}
+
+#[test]
+fn a_git_that_is_too_old_is_named() {
+    if plays_a_role() {
+        return;
+    }
+    let world = committed("true");
+    world.write("bin/git", "#!/bin/sh\nprintf '%s\\n' --path-format=absolute \"$PWD\" .git .git sha1");
+    // By a child: a descriptor of ours could leak into another test's fork, and leave the script busy.
+    run_in(&world.path("bin"), "cp git new; chmod +x new; mv new git");
+    let mut command = in_role(&world, "create");
+    command.env("PATH", world.path("bin"));
+    assert!(failure_of(command).unwrap().contains("git 2.31 or later"));
+}
+
 const START: &str = "mkdir -p deep/er folder/empty; seq 9 > merged; touch deep/er/gone folder/inner file";
 const JOB: &str = "rm -r deep folder file; echo a > folder; mkdir file; ln -s a file/link; echo job >> merged";
 
@@ -222,9 +320,9 @@ fn apply_changes_nothing_where_it_runs_out_of_space_or_cannot_write() {
     if plays_a_role() {
         return;
     }
-    let script = "rm a; echo job > b; seq 100000 > c; echo job > z/file";
+    let script = "rm -r a; echo job > b; mkdir c; seq 100000 > c/new; echo job > z/file";
     for (folder, cause) in [("project", "No space left"), ("project/z", "Read-only")] {
-        let world = committed("mkdir z; echo old | tee a b z/file > /dev/null");
+        let world = committed("mkdir -m 700 a z; echo old | tee a/old b z/file > /dev/null");
         work(&world, script);
         let disk = SmallDisk::over(&world.path(folder));
         let set_fault = |is_on: bool| match (folder, is_on) {
@@ -240,9 +338,10 @@ fn apply_changes_nothing_where_it_runs_out_of_space_or_cannot_write() {
         set_fault(true);
         let said = failure_of(disk.enter(&in_role(&world, "apply"))).unwrap();
         assert!(said.contains(cause) && said.contains("nothing was applied") && files() == before, "{said}");
+        assert_eq!(disk.inside(&world.path("project/a")).metadata().unwrap().mode() & 0o777, 0o700);
         set_fault(false);
         assert_eq!(failure_of(disk.enter(&in_role(&world, "apply"))), None);
-        assert_eq!(Vec::from_iter(files().into_keys()), ["b", "c", "z", "z/file"].map(PathBuf::from));
+        assert_eq!(Vec::from_iter(files().into_keys()), ["b", "c", "c/new", "z", "z/file"].map(PathBuf::from));
         assert_eq!(files()[Path::new("z/file")], b"job\n");
     }
 }

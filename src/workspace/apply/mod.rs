@@ -11,7 +11,7 @@ use fs_err as fs;
 
 use self::merge::{Content, Outcome, Version, merge};
 use self::swap::{Edit, Replacement, Swap};
-use super::files::Stamp;
+use super::files::{Stamp, ensure_readable};
 use super::shadow::{Difference, Shadow};
 use super::{ChangedFile, Hidden};
 use crate::process::is_executable;
@@ -48,6 +48,7 @@ pub(super) fn apply(shadow: &Shadow, baseline: &str, root: &Path, hidden: &Hidde
     let found: Vec<_> = differences.iter().map(|file| look(root, &file.path)).collect();
     let files = || differences.iter().zip(&found);
     let present = files().filter(|(_, found)| matches!(found, Found::File(_))).map(|(file, _)| &file.path);
+    ensure_readable(root, present.clone())?;
     let users_ids = shadow.identify(root, &Vec::from_iter(present))?;
     let deleted = differences.iter().filter(|file| file.new.is_none()).map(|file| root.join(&file.path)).collect();
 
@@ -65,7 +66,7 @@ pub(super) fn apply(shadow: &Shadow, baseline: &str, root: &Path, hidden: &Hidde
     if let Some((file, _)) = files().find(|(file, found)| look(root, &file.path) != **found) {
         bail!("{} was saved just now, so nothing was applied; apply again", file.path.display());
     }
-    swap.commit()?;
+    swap.commit(&shadow.files)?;
     let files = differences.iter().map(|file| ChangedFile::new(&file.path, file.kind())).collect();
     Ok(Applied { files, ..Applied::default() })
 }

@@ -1,5 +1,7 @@
 //! Replaces many files together. All that needs space is done first, so the rest is renames, which can be taken back.
 
+use std::collections::BTreeMap;
+use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -58,11 +60,19 @@ impl<'a> Swap<'a> {
         stage().context("nothing was applied")
     }
 
-    pub(super) fn commit(self) -> Result<()> {
+    /// Folders come and go as their twins in `checkout` did.
+    pub(super) fn commit(self, checkout: &Path) -> Result<()> {
+        let folder_at = |path: &Path| files::is_real_folder(path).then(|| path.metadata().ok()).flatten();
+        let mut before = BTreeMap::new();
+        for path in self.steps.iter().flat_map(|step| step.path.ancestors().skip(1)) {
+            before.entry(path).or_insert_with(|| folder_at(path));
+        }
+        let former = |folder: &Path| before.get(folder).cloned().flatten();
+        let twin = |folder: &Path| folder_at(&checkout.join(folder.strip_prefix(self.root).ok()?));
         for (done, step) in self.steps.iter().enumerate() {
-            if let Err(error) = self.put(&step.path, step.new.as_deref()) {
-                let undone =
-                    self.steps[..done].iter().rev().try_for_each(|step| self.put(&step.path, step.old.as_deref()));
+            if let Err(error) = self.put(&step.path, step.new.as_deref(), &twin) {
+                let undo = |step: &Step| self.put(&step.path, step.old.as_deref(), &former);
+                let undone = self.steps[..done].iter().rev().try_for_each(undo);
                 let outcome =
                     if undone.is_ok() { "nothing was applied" } else { "only a part was applied; apply again" };
                 return Err(error).context(outcome);
@@ -71,19 +81,20 @@ impl<'a> Swap<'a> {
         Ok(())
     }
 
-    fn put(&self, path: &Path, staged: Option<&Path>) -> io::Result<()> {
+    /// `model` tells what a folder should be like, if it should exist.
+    fn put(&self, path: &Path, staged: Option<&Path>, model: &impl Fn(&Path) -> Option<Metadata>) -> io::Result<()> {
         let folder = path.parent().unwrap_or(self.root);
         let Some(staged) = staged else {
             fs::remove_file(path)
                 .or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(()) } else { Err(error) })?;
-            // As git does, and a folder that is not empty simply stays.
+            // A folder that is not empty simply stays.
             let is_gone = |folder: &Path| std::fs::remove_dir(folder).is_ok() || !folder.exists();
-            let _ = folder.ancestors().take_while(|above| *above != self.root).all(is_gone);
+            let _ = folder.ancestors().take_while(|above| *above != self.root && model(above).is_none()).all(is_gone);
             return Ok(());
         };
         match path.symlink_metadata() {
             Ok(found) if found.is_dir() => remove_empty_folders(path)?,
-            Err(_) if !folder.is_dir() => fs::create_dir_all(folder)?,
+            Err(_) => files::create_folders(folder, model)?,
             _ => {}
         }
         match fs::rename(staged, path) {
@@ -117,11 +128,11 @@ impl Replacement {
         if self.source.is_symlink() {
             return files::copy(&self.source, path);
         }
-        let mut source = fs::File::open(&self.source)?;
-        let options = file_like(&source.metadata()?).write(true).create_new(true).clone();
+        let (mut source, found) = files::open(&self.source)?;
+        let options = file_like(&found).write(true).create_new(true).clone();
         let mut file = fs::OpenOptions::from_options(options).open(path)?;
         io::copy(source.file_mut(), file.file_mut())?;
-        if let Some(model) = replaced.and_then(|path| path.symlink_metadata().ok()).filter(std::fs::Metadata::is_file) {
+        if let Some(model) = replaced.and_then(|path| path.symlink_metadata().ok()).filter(Metadata::is_file) {
             copy_access(&model, file.file())?;
         }
         let written = file.metadata()?;

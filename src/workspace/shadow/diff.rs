@@ -11,6 +11,8 @@ use crate::workspace::ChangeKind;
 const MAX_DIFF_BYTES: u64 = 256 * 1024;
 /// Git compares every added file with every deleted one, up to this many of each.
 const RENAME_LIMIT: &str = "-l100";
+/// A tree leaves out what `git add -N` has only announced, so the index must too.
+const DIFF_INDEX: [&str; 3] = ["diff-index", "--cached", "--ita-invisible-in-index"];
 
 pub(in crate::workspace) struct Difference {
     pub path: PathBuf,
@@ -25,7 +27,7 @@ pub(in crate::workspace) struct Blob {
 
 impl Shadow {
     pub(in crate::workspace) fn differences(&self, tree: &str) -> Result<Vec<Difference>> {
-        let fields = self.git(&["diff-index", "--cached", "-z", "--raw", "--no-renames", tree]).fields()?;
+        let fields = self.git(&DIFF_INDEX).args(["-z", "--raw", "--no-renames", tree]).fields()?;
         fields.as_chunks().0.iter().map(Difference::read).collect::<Option<_>>().context("git's diff is unreadable")
     }
 
@@ -33,8 +35,7 @@ impl Shadow {
     pub(in crate::workspace) fn patch(&self, tree: &str, prefix: &Path) -> Result<String> {
         let sides = [("src", "a"), ("dst", "b")]
             .map(|(side, top)| format!("--{side}-prefix={}", Path::new(top).join(prefix).join("").display()));
-        let git =
-            self.git(&["diff-index", "--cached", "--patch", "--no-ext-diff", "--no-textconv", "-M", RENAME_LIMIT]);
+        let git = self.git(&DIFF_INDEX).args(["--patch", "--no-ext-diff", "--no-textconv", "-M", RENAME_LIMIT]);
         Ok(String::from_utf8_lossy_owned(git.args(sides).args([tree]).first_bytes(MAX_DIFF_BYTES)?))
     }
 }

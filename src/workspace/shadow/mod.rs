@@ -17,11 +17,13 @@ pub(super) use scan::Scan;
 use super::files;
 use super::git::Git;
 use super::repository::Repository;
-use crate::disk::Scratch;
+use crate::disk::{Scratch, read_bounded};
 use crate::process::path_from_bytes;
 
 /// Git streams a larger file instead of loading it, and makes no diff of it.
 pub(super) const MAX_COMPARED_BYTES: u64 = 4 * 1024 * 1024;
+/// Room for some hundred thousand patterns.
+const MAX_EXCLUDE_BYTES: u64 = 16 * 1024 * 1024;
 
 pub(super) struct Shadow {
     pub(super) git_dir: PathBuf,
@@ -89,7 +91,7 @@ impl Shadow {
         }
         fs::write(self.git_dir.join("HEAD"), "ref: refs/heads/none\n")?;
         fs::write(self.git_dir.join("objects/info/alternates"), lender.join("objects").as_os_str().as_encoded_bytes())?;
-        if let Ok(patterns) = fs::read(lender.join("info/exclude")) {
+        if let Ok(patterns) = read_bounded(&lender.join("info/exclude"), MAX_EXCLUDE_BYTES) {
             fs::write(self.git_dir.join("info/exclude"), patterns)?;
         }
         Ok(())
@@ -155,13 +157,15 @@ fn staged(listing: &[u8]) -> impl Iterator<Item = (PathBuf, &str, &str)> {
     })
 }
 
-/// A split index is several files.
+/// A split index is several files. A link among them could lead to a file that jobs must not read.
 pub(super) fn copy_index(from: &Path, to: &Path) -> Result<()> {
     for entry in fs::read_dir(from)? {
-        let name = entry?.file_name();
-        if name.to_str().is_some_and(|name| name == "index" || name.starts_with("sharedindex.")) {
-            // Git would write through a link.
-            files::copy(&dunce::canonicalize(from.join(&name))?, &to.join(name))?;
+        let entry = entry?;
+        let name = entry.file_name();
+        if name.to_str().is_some_and(|name| name == "index" || name.starts_with("sharedindex."))
+            && entry.file_type()?.is_file()
+        {
+            files::copy_regular(&entry.path(), &to.join(name))?;
         }
     }
     Ok(())

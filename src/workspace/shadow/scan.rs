@@ -1,5 +1,6 @@
 //! Finds the working files that differ from a shadow's index.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -7,9 +8,11 @@ use anyhow::Result;
 use super::{Shadow, staged};
 use crate::parallel::both;
 use crate::process::path_from_bytes;
-use crate::workspace::files::Stamp;
+use crate::workspace::files::{Stamp, is_real_folder};
 
 const SUBMODULE_MODE: &str = "160000";
+/// Few enough for a command line on Windows.
+const PATHS_PER_RUN: usize = 100;
 
 #[derive(Default)]
 pub(in crate::workspace) struct Scan {
@@ -69,6 +72,24 @@ impl Shadow {
             self.update_index(&[option], scan.unwatched.iter())?;
         }
         self.scan(scope)
+    }
+
+    /// Those of the tracked `paths` that were not merely touched. Git reads only the ones that have kept their size.
+    pub(in crate::workspace) fn truly_modified(&self, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+        let list = |some| self.git(&["ls-files", "-z", "--modified", "--"]).args(some).fields();
+        Ok(paths.chunks(PATHS_PER_RUN).map(list).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    /// Repositories made in folders that had tracked files, which a scan takes for plain folders. The scan must have
+    /// been recorded. Where files remain it gives the `.git` alone, since moving them would look like deleting them.
+    pub(in crate::workspace) fn repositories_among_tracked(&self, scan: &Scan) -> Result<Vec<PathBuf>> {
+        fn folders(files: &[PathBuf]) -> BTreeSet<&Path> {
+            files.iter().flat_map(|file| file.ancestors().skip(1)).chain([Path::new("")]).collect()
+        }
+        let tracked = self.git(&["ls-files", "-z"]).fields()?;
+        let (in_use, emptied) = (folders(&tracked), folders(&scan.deleted));
+        let found = in_use.union(&emptied).filter(|folder| is_real_folder(&self.files.join(folder).join(".git")));
+        Ok(found.map(|folder| if in_use.contains(folder) { folder.join(".git") } else { folder.into() }).collect())
     }
 
     /// Those that are checked out, each with the commit that the index has for it.

@@ -4,7 +4,6 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use fs_err as fs;
 
 use crate::parallel::in_shares;
 use crate::workspace::files::{self, Stamp};
@@ -40,7 +39,8 @@ impl Copier<'_> {
             if !folder.ancestors().all(is_folder) {
                 continue;
             }
-            fs::create_dir_all(self.shadow.files.join(folder))?;
+            let original = |twin: &Path| self.root.join(twin.strip_prefix(&self.shadow.files).ok()?).metadata().ok();
+            files::create_folders(&self.shadow.files.join(folder), &original)?;
             for (path, source) in neighbours.iter().map(|path| (path, self.root.join(path))) {
                 if (self.hidden)(&source) {
                     continue;

@@ -21,6 +21,9 @@ pub(super) fn set_aside(shadow: &Shadow, repositories: &[PathBuf], aside: &Path)
         |path: &&PathBuf| ignored.range::<PathBuf, _>(*path..).nth(1).is_none_or(|next| !next.starts_with(path));
     let mut saved: Vec<_> =
         ignored.iter().filter(is_innermost).filter(|path| !is_cache(&shadow.files, path)).chain(repositories).collect();
+    // What lies inside another moves with it.
+    saved.sort();
+    saved.dedup_by(|inner, outer| inner.starts_with(outer));
     // Or the run after a crash would apply the files that they ignore.
     saved.sort_by_key(|path| path.ends_with(".gitignore"));
 

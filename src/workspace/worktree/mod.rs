@@ -12,6 +12,7 @@ use fs_err as fs;
 
 use self::origin::{Origin, Record};
 use super::apply::{self, Applied};
+use super::files::ensure_readable;
 use super::shadow::{Keep, Shadow, copy_index};
 use super::{FOLDER, Hidden, Repository, Tracker};
 use crate::disk::{Scratch, StateFolder, remove_tree, resolved, take_turn};
@@ -80,11 +81,13 @@ impl Worktree {
         let mut scan = shadow.scan(".".as_ref())?;
         // Files inside a repository that the job created or cloned count like any others.
         scan.untracked.extend(shadow.nested_files(&shadow.files, &scan.nested)?);
+        ensure_readable(&shadow.files, scan.modified.iter().chain(&scan.untracked))?;
         shadow.record(&scan, Keep::IdOnly)?;
         let mut applied = apply::apply(&shadow, &origin.baseline, &origin.root, hidden)?;
         if applied.conflicts.is_empty() {
             let mut clear_up = || {
-                applied.set_aside = ignored::set_aside(&shadow, &scan.nested, &self.aside())?;
+                let repositories = [shadow.repositories_among_tracked(&scan)?, scan.nested.clone()].concat();
+                applied.set_aside = ignored::set_aside(&shadow, &repositories, &self.aside())?;
                 self.record.remove()
             };
             clear_up().context("the changes were applied, but clearing up failed; apply again")?;

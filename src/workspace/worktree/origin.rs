@@ -11,11 +11,15 @@ use anyhow::{Context, Result, ensure};
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{is_locked, remove_tree, resolved, take_turn, write_atomically};
+use crate::disk::{is_locked, read_bounded, remove_tree, resolved, take_turn, write_atomically};
+use crate::process::path_from_bytes;
 use crate::workspace::Repository;
+use crate::workspace::files::is_real_folder;
 
 const FORMAT_VERSION: u32 = 1;
 const UNFINISHED: &str = "unfinished";
+/// More than any system allows.
+const MAX_PATH_BYTES: u64 = 128 * 1024;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,9 +57,15 @@ impl Origin {
     /// Git gives the name of a pruned worktree to the next one, so its entries are told by where they point.
     fn remove_git_entry(&self) -> Result<()> {
         let entries = self.git_dir.with_file_name("");
+        // A job can write the `.git` of a nested repository, and a link there could lead to any folder.
+        if !is_real_folder(&entries) {
+            return Ok(());
+        }
         for entry in fs::read_dir(&entries).into_iter().flatten().flatten().map(|entry| entry.path()) {
-            let is_ours = match fs::read_to_string(entry.join("gitdir")) {
-                Ok(points_to) => resolved(&entry.join(points_to.trim())).starts_with(&self.checkout),
+            let is_ours = match read_bounded(&entry.join("gitdir"), MAX_PATH_BYTES) {
+                Ok(points_to) => {
+                    resolved(&entry.join(path_from_bytes(points_to.trim_ascii()))).starts_with(&self.checkout)
+                }
                 // Half removed, unless git is just making it.
                 Err(_) => entry == self.git_dir && !entry.join("locked").exists(),
             };
