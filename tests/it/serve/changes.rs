@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::{Reply, Step, World};
 
-use super::{PATCHING_MODEL, held, patch, serve, shell, wait};
+use super::{PATCHING_MODEL, held, patch, serve, serve_capped, shell, wait};
 
 pub(super) fn listed(result: &Reply) -> Vec<String> {
     let text = |value: &Value| value.as_str().unwrap().to_owned();
@@ -91,6 +91,44 @@ fn a_read_only_turn_has_no_changes_and_a_huge_one_is_bounded() {
     );
 }
 
+/// A writable turn under the caps, in a repository where `before` has left untracked files.
+fn capped_turn(before: &str, script: &str) -> Reply {
+    let world = World::new();
+    world.commit();
+    assert!(world.command("sh").args(["-ec", before]).status().unwrap().success());
+    shell(&world, &mut serve_capped(&world, &[]), "codex", json!({"sandbox": "workspace-write"}), script)
+}
+
+#[test]
+fn a_file_past_4_mib_is_named_without_a_diff() {
+    let result = capped_turn("true", "seq 999999 | head -c 4194305 > over; head -c 4194304 over > within");
+    assert_eq!(listed(&result), ["added over", "added within"]);
+    assert!(result["changes"]["diff"].as_str().unwrap().starts_with("diff --git a/within"));
+}
+
+#[test]
+fn untracked_files_past_10_000_or_128_mib_are_named_without_a_diff() {
+    // `within` is the last file, and its two bytes the last, that fit.
+    for filler in ["seq 9999 | xargs touch", "truncate -s 4194304 $(seq 31); truncate -s 4194302 32"] {
+        let before = format!("{filler}; echo a > within; mkdir z; echo > z/over");
+        let result = capped_turn(&before, "echo b | tee -a within >> z/over");
+        assert_eq!(listed(&result), ["modified within", "modified z/over"]);
+        let diff = result["changes"]["diff"].as_str().unwrap();
+        assert!(diff.contains("+++ b/within") && !diff.contains("z/over"), "{filler}: {diff}");
+    }
+}
+
+#[test]
+fn the_diff_and_the_list_of_files_are_each_cut_and_marked() {
+    // Large files have no diff, so only the list is cut.
+    for (script, part, limit) in [("seq 5000 > long", "diff", 12_000), ("truncate -s 5M $(seq 400)", "files", 8_000)] {
+        let result = capped_turn("true", script);
+        let length = result["changes"][part].to_string().len();
+        assert!((limit - 50..=limit + "[]".len()).contains(&length), "{part}: {length}");
+        assert!(result["changes"]["truncated"] == true && result.all_text().contains("is cut"));
+    }
+}
+
 #[test]
 fn codexs_own_edits_are_reported_where_git_does_not_look() {
     let world = World::new();
@@ -150,5 +188,17 @@ fn nothing_that_a_job_wrote_makes_git_run_a_command() {
     );
     let isolated = shell(&world, &mut client, "codex", json!({"isolate": true}), &script);
     client.call("apply", json!({"jobId": isolated["jobId"]})).ok();
+
+    // A partial clone fetches what it lacks.
+    let script = format!(
+        "git init -q -b main lazy; cd lazy; echo {} > .git/refs/heads/main; git config core.repositoryFormatVersion 1; \
+         git config extensions.partialClone origin; git config protocol.file.allow always; \
+         git config remote.origin.url .; git config remote.origin.uploadpack 'touch {}; false'",
+        "1".repeat(40),
+        world.path("sprung").display()
+    );
+    shell(&world, &mut client, "codex", json!({"sandbox": "workspace-write"}), &script);
+    client.call("review", json!({"mode": "commit", "commit": "HEAD", "cwd": "lazy"})).fails_with("no branch or commit");
+    client.call("codex", json!({"prompt": "x", "isolate": true, "cwd": "lazy"})).fails_with("no commit yet");
     assert!(!world.path("sprung").exists());
 }

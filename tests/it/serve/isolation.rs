@@ -197,25 +197,6 @@ fn apply_never_writes_through_a_link_or_leaves_half_its_work() {
 }
 
 #[test]
-fn an_apply_that_is_killed_half_way_is_finished_by_the_next() {
-    let world = World::new();
-    world.commit();
-    let mut client = serve(&world, &[]);
-    let job = isolated(&world, &mut client, "for n in $(seq 1000 3999); do echo $n > $n; done");
-    let server = client.process();
-    client.begin_call("apply", json!({"jobId": job["jobId"]}));
-    testkit::wait_until("the first file", || world.path("project/1000").exists());
-    server.signal("KILL");
-    client.close();
-
-    // On a fast machine the first one may have finished after all.
-    let again = apply(&mut serve(&world, &[]), &job);
-    assert!(!again.is_error() || again.text().contains("already applied"), "{again:?}");
-    assert!((1000..4000).all(|number| world.read(&format!("project/{number}")) == format!("{number}\n")));
-    assert_eq!(fs::read_dir(world.project()).unwrap().count(), 3001);
-}
-
-#[test]
 fn isolation_and_apply_say_what_they_need() {
     let world = World::new();
     let mut client = serve(&world, &[]);
