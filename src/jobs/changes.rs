@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::thread::Loaded;
 use super::{Engine, Job, blocking, isolation};
 use crate::codex::wire::PatchedFile;
+use crate::disk::StateFolder;
 use crate::store::now;
-use crate::workspace::{self, ChangeKind, ChangedFile, Changes, Hidden, Tracker};
+use crate::workspace::{ChangeKind, ChangedFile, Changes, Hidden, Tracker};
 
 pub(super) struct Watch {
     /// Or why git cannot help here.
@@ -25,7 +26,7 @@ impl Watch {
         let (cwd, state) = (shape.cwd.clone(), engine.limits.places.state.clone());
         let tracker = blocking(move || match worktree {
             Some(worktree) => worktree?.track(hidden),
-            None => Tracker::begin(&cwd, &state.subfolder(workspace::FOLDER)?, hidden),
+            None => Tracker::begin(&cwd, &state.subfolder(StateFolder::SNAPSHOTS)?, hidden),
         })
         .await;
         let root = tracker.as_ref().map_or(shape.cwd.as_path(), Tracker::root).to_owned();

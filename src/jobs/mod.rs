@@ -19,17 +19,16 @@ mod run;
 mod secrets;
 pub mod status;
 mod thread;
-mod turn;
 mod upkeep;
 
 pub use answer::{AnswerSchema, ReviewMode, ReviewScope, findings_in};
+pub use conversation::Approval;
 pub use engine::{Engine, RESULT_LIFETIME};
 pub use failure::{Failure, Kind, Layer};
 pub use job::{Decision, Job, Stage};
 pub use mirror::cancel_jobs_of;
 pub use report::{Report, Status};
 pub use request::{Caller, JobRequest, Settings, Task, ThreadChoice};
-pub use turn::Approval;
 
 /// Runs file and git work off the thread that serves the protocol.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -15,9 +15,9 @@ use super::report::ReviewDetails;
 use super::thread::{Loaded, Origin, Plan, load};
 use super::{Engine, Failure, Job, JobRequest, Kind, Stage, Task, ThreadChoice, attachments, blocking};
 use crate::codex::wire::{Input, ReviewTarget};
+use crate::disk::StateFolder;
 use crate::store::{ThreadRow, now};
 use crate::text::excerpt;
-use crate::workspace;
 
 /// After a stop, the time for the turn and its commands to end and for its changes to be found.
 const WIND_DOWN: Duration = Duration::from_secs(15);
@@ -75,7 +75,7 @@ impl Run<'_> {
                 let details = ReviewDetails { mode: scope.name().to_owned(), ..ReviewDetails::default() };
                 self.job.update(|report| report.details.review = Some(details));
                 let (scope, cwd, scratch) =
-                    (scope.clone(), plan.cwd.clone(), self.engine.limits.places.own_folder(workspace::FOLDER)?);
+                    (scope.clone(), plan.cwd.clone(), self.engine.limits.places.own_folder(StateFolder::SNAPSHOTS)?);
                 match blocking(move || scope.target(&cwd, &scratch)).await? {
                     Ok(target) => Some(target),
                     Err(nothing) => {

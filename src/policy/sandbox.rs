@@ -40,7 +40,7 @@ impl ServerPolicy {
         // Not all that is unknown, as for `serve`: people install servers there.
         let holds_secrets = |name: &str| [".toml", ".sqlite", ".env"].iter().any(|kind| name.contains(kind));
         let private = private_entries(&codex, CODEX_PRIVATE, holds_secrets).into_iter().chain(state.private_paths());
-        let deny = |path: &PathBuf| format!(r#"{}="deny""#, toml_string(&path.to_string_lossy()));
+        let deny = |path: &PathBuf| format!(r#"{}="deny""#, toml_string(path.to_string_lossy()));
         let denied: Vec<_> = outermost(private).iter().map(deny).collect();
         let (denied, network) = (denied.join(","), self.network);
         let profile = format!(

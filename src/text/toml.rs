@@ -3,8 +3,8 @@
 use super::is_invisible;
 
 /// A TOML string on one line with nothing invisible in it, so that it reads the same after a trip through a terminal.
-pub fn toml_string(text: &str) -> String {
-    let escaped = text.chars().map(|character| match character {
+pub fn toml_string(text: impl AsRef<str>) -> String {
+    let escaped = text.as_ref().chars().map(|character| match character {
         '"' | '\\' => format!("\\{character}"),
         ' '..='~' => character.to_string(),
         _ if character.is_alphanumeric() && !is_invisible(character) => character.to_string(),

@@ -9,7 +9,7 @@ use anyhow::{Result, bail};
 use fs_err::{File, OpenOptions};
 
 use crate::disk::resolved;
-use crate::process::{create_link, file_like};
+use crate::process::{create_link, file_itself, file_like, folder_like};
 
 /// Tells two states of a file apart without reading it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,14 +31,7 @@ impl Stamp {
 
 /// Opens a regular file, and nothing that a running job has put in its place since we looked.
 pub(super) fn open(path: &Path) -> io::Result<(File, Metadata)> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    {
-        use rustix::fs::OFlags;
-        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed();
-        std::os::unix::fs::OpenOptionsExt::custom_flags(options.options_mut(), flags);
-    }
-    let file = options.read(true).open(path)?;
+    let file = OpenOptions::from_options(file_itself()).read(true).open(path)?;
     let found = file.metadata()?;
     if !found.is_file() {
         return Err(io::Error::other(format!("{} is not a regular file", path.display())));
@@ -80,14 +73,7 @@ pub(super) fn copy_regular(from: &Path, to: &Path) -> io::Result<()> {
 pub(super) fn create_folders(folder: &Path, model: &impl Fn(&Path) -> Option<Metadata>) -> io::Result<()> {
     let missing = Vec::from_iter(folder.ancestors().take_while(|above| !above.is_dir()));
     for folder in missing.into_iter().rev() {
-        let mut builder = DirBuilder::new();
-        if let Some(_model) = model(folder) {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-                builder.mode(_model.mode() & 0o777 | 0o700);
-            }
-        }
+        let mut builder = model(folder).map_or_else(DirBuilder::new, |model| folder_like(&model));
         // So that it is no error if another thread was first.
         let created = builder.recursive(true).create(folder);
         created

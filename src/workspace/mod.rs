@@ -21,8 +21,5 @@ pub use repository::Repository;
 pub use tracker::Tracker;
 pub use worktree::Worktree;
 
-/// The subfolder of the state folder for shadow repositories.
-pub const FOLDER: &str = "snapshots";
-
 /// Tells, by absolute path, the files that must be neither copied nor shown.
 pub type Hidden = Arc<dyn Fn(&Path) -> bool + Send + Sync>;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+pub use crate::text::toml_string;
 use crate::text::{Redactor, excerpt, printable};
 
 /// Enough of a sentence to judge it by.
@@ -16,10 +17,6 @@ pub fn quote(text: &str, redactor: &Redactor) -> String {
 /// `text` as one word of a command that a hint suggests.
 pub fn shell_word(text: &str) -> String {
     shlex::try_quote(text).unwrap_or_default().into_owned()
-}
-
-pub fn toml_string(text: impl AsRef<str>) -> String {
-    toml_edit::Value::from(text.as_ref()).to_string()
 }
 
 pub fn toml_path(path: &Path) -> String {

@@ -26,7 +26,7 @@ pub fn print(mut servers: Vec<ServerStats>, json: bool, out: &mut impl Write) ->
         writeln!(out, "{}\n", table(server).trim_fmt())?;
         let name = toml_key(&server.name);
         if !server.enabled_tools.is_empty() {
-            let tools: Vec<_> = server.enabled_tools.iter().map(|tool| toml_string(tool)).collect();
+            let tools: Vec<_> = server.enabled_tools.iter().map(toml_string).collect();
             writeln!(out, " To offer only the tools that were used, in config.toml under [mcp_servers.{name}]:")?;
             writeln!(out, "   enabled_tools = [{}]\n", tools.join(", "))?;
         }

@@ -8,6 +8,8 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rustix::fs::OFlags;
+
 /// Creates the folder and its missing parents for this user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
@@ -25,6 +27,20 @@ pub fn file_like(model: &Metadata) -> OpenOptions {
     let mut options = OpenOptions::new();
     options.mode(model.mode() & 0o777);
     options
+}
+
+/// Options that open neither what a link points to, nor a pipe's waiting end.
+pub fn file_itself() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed());
+    options
+}
+
+/// Makes a folder that is no more open to others than `model`.
+pub fn folder_like(model: &Metadata) -> DirBuilder {
+    let mut builder = DirBuilder::new();
+    builder.mode(model.mode() & 0o777 | 0o700);
+    builder
 }
 
 pub fn is_same_file(one: &Metadata, other: &Metadata) -> bool {

@@ -1,6 +1,6 @@
 //! File modes, owners, links and path bytes on Windows, which has no executable bit.
 
-use std::fs::{File, Metadata, OpenOptions, Permissions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -16,6 +16,14 @@ pub fn private_file() -> OpenOptions {
 
 pub fn file_like(_model: &Metadata) -> OpenOptions {
     OpenOptions::new()
+}
+
+pub fn file_itself() -> OpenOptions {
+    OpenOptions::new()
+}
+
+pub fn folder_like(_model: &Metadata) -> DirBuilder {
+    DirBuilder::new()
 }
 
 /// The standard library has no file ids here.

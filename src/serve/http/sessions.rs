@@ -54,3 +54,29 @@ fn surplus(last_uses: &mut HashMap<SessionId, (Instant, InUse)>) -> Option<Sessi
     last_uses.remove(&oldest);
     Some(oldest)
 }
+
+#[cfg(test)]
+mod tests {
+    use rmcp::{ServerHandler, ServiceExt};
+    use serde_json::json;
+
+    use super::*;
+
+    struct Quiet;
+    impl ServerHandler for Quiet {}
+
+    #[tokio::test(start_paused = true)]
+    async fn an_idle_session_ends_after_an_hour_or_the_longest_call() {
+        for (longest_call, minutes) in [(1, 60), (90, 90)] {
+            let manager = Sessions::new(Duration::from_mins(longest_call)).manager;
+            let (id, transport) = manager.create_session().await.unwrap();
+            let server = tokio::spawn(async { Quiet.serve(transport).await.unwrap().waiting().await });
+            let params = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}});
+            let hello = json!({"jsonrpc": "2.0", "id": 0, "method": "initialize", "params": params});
+            manager.initialize_session(&id, serde_json::from_value(hello).unwrap()).await.unwrap();
+            let began = tokio::time::Instant::now();
+            server.await.unwrap().unwrap();
+            assert_eq!(began.elapsed().as_secs() / 60, minutes);
+        }
+    }
+}

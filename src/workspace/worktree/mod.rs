@@ -14,7 +14,7 @@ use self::origin::{Origin, Record};
 use super::apply::{self, Applied};
 use super::files::ensure_readable;
 use super::shadow::{Keep, Shadow, copy_index};
-use super::{FOLDER, Hidden, Repository, Tracker};
+use super::{Hidden, Repository, Tracker};
 use crate::disk::{Scratch, StateFolder, remove_tree, resolved, take_turn};
 
 /// Where one lives, whether or not it exists now.
@@ -31,7 +31,8 @@ impl Worktree {
     /// Each owner has a folder of their own, so that it can be hidden from the others.
     pub fn locate(state: &StateFolder, owner_folder: &str, id: &str) -> Result<Self> {
         let resolved = |name: &str| state.subfolder(name).and_then(dunce::canonicalize);
-        let (folder, snapshots) = (resolved(&format!("{}/{owner_folder}", StateFolder::WORKTREES))?, resolved(FOLDER)?);
+        let (folder, snapshots) =
+            (resolved(&format!("{}/{owner_folder}", StateFolder::WORKTREES))?, resolved(StateFolder::SNAPSHOTS)?);
         Ok(Self { folder: folder.join(id), record: Record::at(snapshots.join(id)), snapshots })
     }
 

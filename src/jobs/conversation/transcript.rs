@@ -35,7 +35,7 @@ pub(super) enum News {
 }
 
 #[derive(Default)]
-pub(in crate::jobs) struct Transcript {
+pub(super) struct Transcript {
     thread_id: String,
     pub turn_id: String,
     answer: Option<String>,

@@ -1,24 +1,19 @@
 //! One turn in an open thread: follows its events, relays approvals and steering, and stops it when told to.
 
-mod approval;
-mod transcript;
-
 use std::time::Duration;
 
-pub use approval::Approval;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout_at};
-pub(super) use transcript::Transcript;
 
-use self::transcript::News;
-use super::changes::Watch;
-use super::job::{Inbox, Steer};
-use super::thread::Loaded;
-use super::{Decision, Engine, Failure, Job, Kind};
+use super::transcript::News;
+use super::{Approval, Conversation};
+use crate::codex::AppServer;
 use crate::codex::wire::{
     EndCommands, Input, InterruptTurn, Question, Rerouted, StartReview, StartTurn, StartedTurn, SteerTurn, TurnStatus,
 };
-use crate::codex::{AppServer, Subscription};
+use crate::jobs::changes::Watch;
+use crate::jobs::job::Steer;
+use crate::jobs::{Decision, Failure, Kind};
 
 /// An interrupt takes 20 ms. A Codex that ignores one for this long is stuck.
 const INTERRUPT_WAIT: Duration = Duration::from_secs(8);
@@ -34,18 +29,6 @@ pub(super) enum Opening {
     Review(StartReview),
 }
 
-pub(super) struct Turn<'a> {
-    pub engine: &'a Engine,
-    pub job: &'a Job,
-    pub thread: &'a mut Loaded,
-    pub events: &'a mut Subscription,
-    pub inbox: &'a mut Inbox,
-    pub transcript: &'a mut Transcript,
-    /// `None` while nothing can write, so that a read-only turn costs nothing.
-    pub watch: &'a mut Option<Watch>,
-    pub can_ask: bool,
-}
-
 /// A question from Codex that has been put to a person.
 struct Pending {
     approval: Approval,
@@ -54,8 +37,8 @@ struct Pending {
     expires: Instant,
 }
 
-impl Turn<'_> {
-    pub async fn run(mut self, opening: Opening) -> Result<(), Failure> {
+impl Conversation<'_> {
+    pub(super) async fn run_turn(&mut self, opening: Opening) -> Result<(), Failure> {
         let instance = self.thread.instance.clone();
         let server = &instance.server;
         let started = match opening {
@@ -166,7 +149,7 @@ impl Turn<'_> {
         let (approval, unaskable) = Approval::describe(&question, &self.transcript.patches, &self.engine.redactor());
         let asked =
             Pending { approval, request_id, question, expires: Instant::now() + self.engine.limits.approval_timeout };
-        if let Some(reason) = unaskable.or((!self.can_ask).then_some("this client cannot ask its user")) {
+        if let Some(reason) = unaskable.or((!self.request.can_ask).then_some("this client cannot ask its user")) {
             self.settle(server, asked, Decision::Decline(reason));
             return None;
         }
@@ -180,7 +163,7 @@ impl Turn<'_> {
         let Some(at) = pending.iter().position(|asked| asked.approval.id == id) else { return };
         let asked = pending.remove(at);
         if matches!(decision, Decision::Accept(_)) && asked.question.grants_access() && self.watch.is_none() {
-            *self.watch = Some(Watch::begin(self.engine, self.job, self.thread).await);
+            self.watch = Some(Watch::begin(self.engine, self.job, self.thread).await);
         }
         // Looking at the files takes a while, and a job that was stopped meanwhile must start nothing.
         let is_stopped = self.job.check_not_stopped().is_err();

@@ -1,11 +1,17 @@
 //! The turns of one job: its own, one more on the fallback model, and one to repair a structured answer.
 
+mod approval;
+mod transcript;
+mod turn;
+
+pub use self::approval::Approval;
+use self::transcript::Transcript;
+use self::turn::Opening;
 use super::answer::{findings_in, sources_in};
 use super::changes::Watch;
 use super::job::Inbox;
 use super::limits::Sandbox;
 use super::thread::Loaded;
-use super::turn::{Opening, Transcript, Turn};
 use super::{AnswerSchema, Engine, Failure, Job, JobRequest, Kind, Task};
 use crate::codex::Subscription;
 use crate::codex::wire::{Input, ReviewTarget, RunCommand, SandboxPolicy, StartReview, StartTurn};
@@ -22,6 +28,7 @@ pub(super) struct Conversation<'a> {
     events: &'a mut Subscription,
     inbox: &'a mut Inbox,
     transcript: Transcript,
+    /// `None` while nothing can write, so that a read-only turn costs nothing.
     watch: Option<Watch>,
 }
 
@@ -111,9 +118,8 @@ impl<'a> Conversation<'a> {
     }
 
     async fn turn(&mut self, opening: Opening) -> Result<String, Failure> {
-        let Self { engine, job, request, thread, events, inbox, transcript, watch } = self;
-        job.check_not_stopped()?;
-        Turn { engine, job, thread, events, inbox, transcript, watch, can_ask: request.can_ask }.run(opening).await?;
+        self.job.check_not_stopped()?;
+        self.run_turn(opening).await?;
         self.check_sandbox().await?;
         Ok(self.transcript.take_answer())
     }
