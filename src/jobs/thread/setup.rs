@@ -84,6 +84,10 @@ impl Setup {
                 json!({"extends": ":read-only", "filesystem": filesystem, "network": network}),
             );
         }
+        if denies && unreadable.covers(&limits.places.codex_home.join("shell_snapshots")) {
+            // A command cannot read a hidden snapshot, and would run without the user's profile. Now its shell logs in.
+            set("features.shell_snapshot", false.into());
+        }
         if connection.instance.server.version().unloads_on_request() {
             set("thread_unload_delay_secs", 0.into());
         }
