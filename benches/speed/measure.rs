@@ -33,7 +33,7 @@ pub fn medians(rounds: usize, contenders: usize, mut run: impl FnMut(usize) -> D
     for round in 0..=rounds {
         for turn in 0..contenders {
             // Whoever runs next inherits the background work of the one before, so the order varies.
-            let index = (round + if round % 2 == 0 { turn } else { contenders - 1 - turn }) % contenders;
+            let index = (round / 2 + if round % 2 == 0 { turn } else { contenders - 1 - turn }) % contenders;
             let took = run(index);
             times[index].extend((round > 0).then_some(took));
         }

@@ -44,6 +44,8 @@ pub fn run() {
 
 fn review(files: &[PathBuf]) {
     let mut command = Command::new(BINARY);
+    let folder = files[0].parent().expect("a file has a folder");
+    command.env_clear().env("HOME", folder).current_dir(folder);
     let status = command.args(["check", "--json", "--no-cost", "--catalog"]).args(files).stdout(Stdio::null()).status();
     assert!(status.expect("the binary runs").success());
 }

@@ -33,7 +33,7 @@ fn wrapping(count: usize) {
     let tools = json!({"tools": Vec::from_iter((0..15).map(|number| format!("get_item_{number}")))});
     let names = Vec::from_iter((0..count).map(|number| format!("server{number}")));
     let entries = names.iter().map(|name| format!("[mcp_servers.{name}]\n{}", scripted_entry(&tools)));
-    world.write("home/.codex/config.toml", world.base_config() + &String::from_iter(entries));
+    world.append_to_config(&String::from_iter(entries));
     let [wrap, unwrap] = ["wrap", "unwrap"].map(|verb| format!("{verb} {}", names.join(" ")));
     let afresh = |which| {
         for file in ["toml", "lock"] {

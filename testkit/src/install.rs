@@ -44,6 +44,11 @@ pub fn npm_package(spec: &str) -> PathBuf {
     npm_install(&target_folder().join("npm").join(spec.replace('/', "+")), spec)
 }
 
+/// The program of one of the protocol's own servers, such as `filesystem`.
+pub fn reference_server(name: &str) -> PathBuf {
+    npm_package(&format!("@modelcontextprotocol/server-{name}@2026.8.31")).join(format!(".bin/mcp-server-{name}"))
+}
+
 fn npm_install(folder: &Path, spec: &str) -> PathBuf {
     fs::create_dir_all(folder).unwrap();
     let lock = File::create(folder.join("installing")).unwrap();

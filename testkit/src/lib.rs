@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use client::{Client, NEW_REVISION, OLD_REVISION, Reply};
 pub use faults::capped;
 pub use http::{HttpAnswer, HttpServe};
-pub use install::{Codex, built, codex, codex_version, npm_package, target_folder};
+pub use install::{Codex, built, codex, codex_version, npm_package, reference_server, target_folder};
 pub use model::{Model, ModelRequest};
 pub use processes::{Process, descendants};
 use proptest::test_runner::{Config, RngSeed};
@@ -30,13 +30,14 @@ pub const PATIENCE: Duration = Duration::from_secs(60);
 /// Waits until `probe` finds something.
 #[track_caller]
 pub fn wait_for<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + PATIENCE;
+    let began = Instant::now();
     loop {
         if let Some(found) = probe() {
             return found;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
+        assert!(began.elapsed() < PATIENCE, "gave up waiting for {what}");
+        // Short steps at first, since a benchmark counts them.
+        std::thread::sleep((began.elapsed() / 20).min(Duration::from_millis(10)));
     }
 }
 

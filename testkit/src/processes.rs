@@ -26,6 +26,12 @@ impl Process {
         run(Command::new("sh").args(["-c", r#"kill -s "$0" "$1""#, name, &self.id.to_string()]));
     }
 
+    /// A field of `/proc/ID/status`, such as `VmHWM:`. Linux only.
+    pub fn megabytes(&self, field: &str) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id)).unwrap();
+        status.split_once(field).unwrap().1.split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
+    }
+
     /// Linux only.
     pub fn open_files(&self) -> usize {
         std::fs::read_dir(format!("/proc/{}/fd", self.id)).unwrap().count()

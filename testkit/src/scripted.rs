@@ -1,5 +1,6 @@
 //! Starts the scripted MCP server. Its script is described in `tests/fixtures/scripted_server/script.rs`.
 
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -33,8 +34,13 @@ pub struct HttpServer {
 impl HttpServer {
     pub fn start(mut script: Value) -> Self {
         script.as_object_mut().unwrap().entry("http").or_insert(json!({}));
+        Self::from_argument(script.to_string())
+    }
+
+    /// A script, or the file of one that is too long for a command line.
+    pub fn from_argument(script: impl AsRef<OsStr>) -> Self {
         let mut command = Command::new(scripted_server());
-        let mut child = command.arg(script.to_string()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command.arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let url = BufReader::new(child.stdout.take().unwrap()).lines().next().expect("the script is invalid").unwrap();
         Self { url, child }
     }

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
@@ -46,6 +47,34 @@ impl World {
         path
     }
 
+    /// Written by another process: a file that one of our threads has open cannot be run.
+    pub fn program(&self, relative: &str, text: &str, mode: u32) -> PathBuf {
+        let (draft, program) = (self.write("draft", text), self.path(relative));
+        run(self.command("install").arg(format!("-Dm{mode:o}")).arg(draft).arg(&program));
+        program
+    }
+
+    /// A shell script that can be run.
+    pub fn script(&self, relative: &str, script: &str) -> PathBuf {
+        self.program(relative, &format!("#!/bin/sh\n{script}\n"), 0o755)
+    }
+
+    /// Whether any file below `folder` matches this extended regular expression.
+    #[track_caller]
+    pub fn holds(&self, folder: &str, pattern: &str) -> bool {
+        let grep = self.command("grep").args(["-raqE", "--", pattern]).arg(self.path(folder)).output().unwrap();
+        // Codex deletes files as it goes.
+        let is_sound = String::from_utf8_lossy(&grep.stderr).lines().all(|line| line.contains("No such file"));
+        assert!(is_sound && self.path(folder).exists(), "{grep:?}");
+        grep.status.success()
+    }
+
+    /// Whether any process has its working directory here.
+    pub fn is_in_use(&self) -> bool {
+        let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        processes.any(|process| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&self.root)))
+    }
+
     #[track_caller]
     pub fn read(&self, relative: &str) -> String {
         fs::read_to_string(self.path(relative)).unwrap_or_else(|error| panic!("cannot read {relative}: {error}"))
@@ -56,6 +85,11 @@ impl World {
         let mut config: toml_edit::DocumentMut = self.base_config().parse().unwrap();
         merge(config.as_table_mut(), extra.parse::<toml_edit::DocumentMut>().unwrap().as_table());
         self.write("home/.codex/config.toml", config.to_string());
+    }
+
+    /// Writes the config with `text` at its end, exactly as it is.
+    pub fn append_to_config(&self, text: &str) {
+        self.write("home/.codex/config.toml", self.base_config() + text);
     }
 
     /// The config as text that ends in a table, for tests that append text of their own.
@@ -108,6 +142,16 @@ stream_max_retries = 0
         self.git(&["init", "--quiet"]);
         self.git(&["add", "--all"]);
         self.git(&["commit", "--quiet", "--allow-empty", "--message", "work"]);
+    }
+}
+
+impl Drop for World {
+    /// A Codex that is still ending would make its folders again.
+    fn drop(&mut self) {
+        let deadline = Instant::now() + Duration::from_secs(3);
+        while self.is_in_use() && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 }
 

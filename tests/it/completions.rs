@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+use crate::support::BINARY;
 
 #[test]
 fn every_shell_gets_the_options() {

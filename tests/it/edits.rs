@@ -1,40 +1,17 @@
 //! Every command that edits a config, when it is killed, has no space, or runs beside another.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::path::Path;
+use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 use testkit::faults::{SmallDisk, run_killed_at};
 use testkit::{World, capped, scripted_entry, wait_until};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+use crate::support::{BINARY, Files, files_below, is_new_state, said, succeed};
+
 const CONFIG: &str = "home/.codex/config.toml";
 const CURSOR: &str = "home/.cursor/mcp.json";
-
-pub type Files = BTreeMap<PathBuf, Vec<u8>>;
-
-/// All that is below a folder. A folder has no content, and a link has its target.
-pub fn files_below(folder: &Path) -> Files {
-    let mut files = Files::new();
-    for entry in fs::read_dir(folder).into_iter().flatten().map(Result::unwrap) {
-        let (name, path) = (PathBuf::from(entry.file_name()), entry.path());
-        let target = path.read_link().map(|target| target.into_os_string().into_encoded_bytes());
-        if entry.file_type().unwrap().is_dir() {
-            files.extend(files_below(&path).into_iter().map(|(inner, content)| (name.join(inner), content)));
-        }
-        files.insert(name, target.or_else(|_| fs::read(&path)).unwrap_or_default());
-    }
-    files
-}
-
-/// Whether a kill left something else than the one before, names aside, since temporary ones are random.
-pub fn is_new_state(previous: &mut Vec<(usize, Vec<u8>)>, files: Files) -> bool {
-    let mut state = Vec::from_iter(files.into_iter().map(|(path, content)| (path.as_os_str().len(), content)));
-    state.sort();
-    std::mem::replace(previous, state) != *previous
-}
 
 /// The configs, and all that we put beside them or anywhere else.
 fn traces(root: &Path) -> Files {
@@ -61,28 +38,12 @@ fn command(world: &World, line: &str) -> Command {
     command
 }
 
-fn said(output: &Output) -> String {
-    String::from_utf8_lossy_owned([&output.stdout[..], &output.stderr].concat())
-}
-
-#[track_caller]
-fn succeed(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", said(&output));
-    said(&output)
-}
-
 fn with_servers() -> World {
     let world = World::new();
     let entries = ["a", "b"].map(|name| format!("[mcp_servers.{name}]\n{}", scripted_entry(&json!({}))));
-    world.write(CONFIG, world.base_config() + &entries.concat());
+    world.append_to_config(&entries.concat());
     world.write(CURSOR, "{\n  \"mcpServers\": {\n    \"docs\": {}\n  }\n}\n");
     world
-}
-
-fn anything_runs_in(folder: &Path) -> bool {
-    let mut processes = fs::read_dir("/proc").unwrap().flatten();
-    processes.any(|process| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(folder)))
 }
 
 /// Kills the command at each step in turn. Its file is always whole, and a second run leaves what one run would have.
@@ -96,7 +57,7 @@ fn finishes_after_any_kill(world: &World, line: &str, file: &str) {
             assert!(output.status.success() && step > 4, "{}", said(&output));
             return;
         }
-        wait_until("what it started to end", || !anything_runs_in(&world.path("")));
+        wait_until("what it started to end", || !world.is_in_use());
         let left = traces(&world.path(""));
         assert!([&before, &after].iter().any(|whole| whole[Path::new(file)] == left[Path::new(file)]), "step {step}");
         if left != after && is_new_state(&mut previous, left) {

@@ -1,18 +1,11 @@
 //! `install` and `uninstall`, in a throwaway home.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 use testkit::{Client, World};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
-const CURSOR: &str = "home/.cursor/mcp.json";
+use crate::support::{BINARY, finish};
 
-/// The exit status, and all that was printed.
-fn finish(command: &mut Command) -> (i32, String) {
-    let output = command.output().unwrap();
-    (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
-}
+const CURSOR: &str = "home/.cursor/mcp.json";
 
 #[track_caller]
 fn run(world: &World, line: &str, status: i32) -> String {
@@ -28,7 +21,7 @@ fn read(world: &World, file: &str) -> Value {
 #[test]
 fn each_client_gets_its_own_file_and_form() {
     let world = World::new();
-    let settings = if cfg!(target_os = "macos") { "home/Library/Application Support" } else { "home/.config" };
+    let settings = "home/.config";
     for (target, file, key, transport, options) in [
         ("claude-code", "home/.claude.json", "mcpServers", Some("stdio"), ""),
         ("claude-code --scope project", "project/.mcp.json", "mcpServers", Some("stdio"), ""),
@@ -204,8 +197,7 @@ fn a_name_past_its_limit_is_refused_within_the_caps() {
 #[test]
 fn an_entry_that_never_answers_is_given_up_within_the_caps() {
     let world = World::new();
-    let mute = world.write("mute", "#!/bin/sh\nexec sleep 300");
-    std::fs::set_permissions(&mute, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+    let mute = world.script("mute", "exec sleep 300");
     let (status, said) =
         finish(&mut testkit::capped(world.command(BINARY).args(["install", "cursor"]).env("CODEX_CLI_PATH", mute)));
     assert!(status == 2 && said.contains("did not answer") && !world.path(CURSOR).exists(), "{said}");

@@ -6,7 +6,8 @@ use std::process::Stdio;
 use serde_json::{Value, json};
 use testkit::World;
 
-use crate::guard::{BINARY, Setup, complaint};
+use crate::guard::Setup;
+use crate::support::{BINARY, complaint};
 
 fn world_with_trail() -> World {
     let world = World::new();

@@ -1,11 +1,10 @@
 //! The real binary, used as people and clients use it. One module a command.
-// A throwaway user is a `HOME` and a POSIX shell. On Windows these tests would edit the real user's files.
+// The tests read `/proc` and use namespaces. On Windows, where `HOME` counts for nothing, they would edit real files.
 #![cfg(target_os = "linux")]
 
 mod architecture;
 mod check;
 mod completions;
-mod deadlines;
 mod docs;
 mod edits;
 mod faults;
@@ -16,6 +15,7 @@ mod policy;
 mod processes;
 mod review;
 mod serve;
+mod support;
 mod upstream;
 mod workspace;
 mod wrap;

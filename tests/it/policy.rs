@@ -3,7 +3,8 @@
 use serde_json::json;
 use testkit::{Client, capped};
 
-use crate::guard::{Setup, complaint};
+use crate::guard::Setup;
+use crate::support::complaint;
 
 fn tools(lines: impl AsRef<str>) -> Setup {
     Setup::new(&format!("[servers.s.tools]\n{}", lines.as_ref()), json!({}))
@@ -65,21 +66,4 @@ fn a_large_policy_is_applied_to_large_arguments() {
     client.call("echo", arguments).fails_with("codex-link.toml:30003");
     let encoded = format!("[{}1]", "[1],".repeat(2_000_000));
     client.call("echo", json!({"sql": encoded})).fails_with("codex-link.toml:30003");
-}
-
-#[test]
-fn a_sandboxed_server_cannot_read_other_servers_secrets_or_past_threads() {
-    let setup = Setup::new("sandbox = 'read-only'\ntools.echo = 'read'", json!({}));
-    setup.world.configure("mcp_servers.other = { command = 'true', env.KEY = 'PRIVATE' }");
-    setup.world.write("home/.codex/sessions/thread.jsonl", "PRIVATE");
-    setup.world.write("home/.codex/work.config.toml", "# PRIVATE");
-    setup.world.write("home/.codex/state_1.sqlite-wal", "PRIVATE");
-    setup.world.write("home/.codex/state_1.sqlite", "");
-    setup.world.write("home/.codex-link/database/jobs", "PRIVATE");
-    setup.world.write("home/.codex/skills/notes", "PUBLIC");
-    let mut guard = setup.bare();
-    guard.args(["--", "sh", "-c", r#"grep -rhsoE 'PRIVATE|PUBLIC' ~/.codex ~/.codex-link >&2; exec "$0""#]);
-    let mut client = Client::connect(guard.arg(testkit::scripted_server()));
-    let reply = client.call("echo", json!({"exit": 1})).fails_with("PUBLIC");
-    assert!(!reply.all_text().contains("PRIVATE"), "{}", reply.all_text());
 }

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use serde_json::json;
 use testkit::{Client, Process, Step, World, scripted_server, wait_for, wait_until};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+use crate::support::BINARY;
 
 /// Leaves two orphans in sessions of their own and with no environment. The daemon also lets go of its output.
 const ESCAPE: &str = r#"away() { (setsid env -i sh -c 'echo $$ > "$0.new"; mv "$0.new" "$0"; exec sleep 300' "$1" &); }

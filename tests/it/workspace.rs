@@ -11,7 +11,7 @@ use codex_link::workspace::{ChangeKind, ChangedFile, Changes, Hidden, Repository
 use testkit::faults::{SmallDisk, run_killed_at};
 use testkit::{World, capped, wait_until};
 
-use crate::edits::{Files, files_below, is_new_state};
+use crate::support::{Files, files_below, is_new_state};
 
 const ROLE: &str = "TEST_WORKSPACE_ROLE";
 
@@ -225,7 +225,6 @@ fn announced_and_merely_touched_files_are_no_changes() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
 fn an_unreadable_file_is_listed_and_apply_names_it() {
     if plays_a_role() {
         return;

@@ -3,29 +3,13 @@
 use serde_json::{Value, json};
 use testkit::{HttpServer, World, scripted_entry, scripted_server};
 
-use crate::guard::{BINARY, complaint};
+use crate::support::{BINARY, complaint, findings, run};
 
 const CONFIG: &str = "home/.codex/config.toml";
 
-#[track_caller]
-pub fn run(world: &World, arguments: &[&str]) -> String {
-    let output = world.command(BINARY).args(arguments).output().unwrap();
-    let said = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success(), "{said}");
-    said
-}
-
-/// The rules that `check` reports, those of design aside.
-pub fn findings(world: &World) -> Vec<String> {
-    let output = world.command(BINARY).args(["check", "--json", "--no-cost"]).output().unwrap();
-    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
-    let rules = report["findings"].as_array().unwrap().iter().map(|finding| finding["rule"].as_str().unwrap());
-    rules.filter(|rule| !rule.starts_with("design/")).map(str::to_owned).collect()
-}
-
 fn with_config(entries: &str) -> World {
     let world = World::new();
-    world.write(CONFIG, world.base_config() + entries);
+    world.append_to_config(entries);
     world
 }
 

@@ -63,11 +63,7 @@ impl Wire {
     pub fn megabytes(&self, field: &str) -> f64 {
         let helpers = descendants(self.child.id()).into_iter();
         let helpers = helpers.filter(|process| !process.command.starts_with(&*scripted_server().to_string_lossy()));
-        let kib = |id: u32| {
-            let status = std::fs::read_to_string(format!("/proc/{id}/status")).ok()?;
-            status.split_once(field)?.1.split_whitespace().next()?.parse::<f64>().ok()
-        };
-        helpers.map(|process| process.id).chain([self.child.id()]).filter_map(kib).sum::<f64>() / 1024.0
+        helpers.chain(Process::find(self.child.id())).map(|process| process.megabytes(field)).sum()
     }
 
     fn write(&mut self, line: &str) {

@@ -11,7 +11,8 @@ pub struct Floor {
 }
 
 impl Floor {
-    /// `denying` hides the same entries of Codex's home as `serve` does, and its state folder.
+    /// `denying` hides the same entries of Codex's home as `serve` does, and its state folder, and takes no snapshot
+    /// of the shell, which would be hidden too.
     pub fn start(world: &World, denying: bool) -> Self {
         let mut client =
             Client::spawn(world.command(&testkit::codex().program).arg("app-server").stderr(Stdio::null()));
@@ -24,9 +25,13 @@ impl Floor {
             json!({"cwd": world.project(), "approvalPolicy": "never", "config": {"default_permissions": ":read-only"}});
         if denying {
             let profile = json!({"extends": ":read-only", "filesystem": denied_by_serve(world)});
-            thread["config"] = json!({"default_permissions": "floor", "permissions": {"floor": profile}});
+            thread["config"] = json!({"default_permissions": "floor", "permissions": {"floor": profile}, "features": {"shell_snapshot": false}});
         }
         Self { client, thread }
+    }
+
+    pub fn leave_off(&mut self, servers: &[&str]) {
+        self.thread["config"]["mcp_servers"] = servers.iter().map(|name| (*name, json!({"enabled": false}))).collect();
     }
 
     pub fn new_thread(&mut self, prompt: &str) -> Value {

@@ -23,19 +23,14 @@ pub fn http() {
 
     world.model.on("client", (0..100).map(|_| Step::with(|request| Step::say(request.prompt()))));
     let ask = |prompt: String| assert_eq!(server.call(TOKEN, "codex", json!({"prompt": prompt})).ok().text(), prompt);
-    let mut peak_kib = 0;
     let took = time(|| {
         std::thread::scope(|scope| {
-            let clients: Vec<_> = (0..100).map(|number| scope.spawn(move || ask(format!("client {number}")))).collect();
-            while !clients.iter().all(|client| client.is_finished()) {
-                peak_kib = peak_kib.max(server.process().resident_kib);
-                std::thread::sleep(std::time::Duration::from_millis(200));
-            }
+            (0..100).for_each(|number| drop(scope.spawn(move || ask(format!("client {number}")))))
         });
     });
     println!(
         "\n100 clients at once, each given its own answer: {took:.1?}, {:.1} MB at most",
-        peak_kib as f64 / 1024.0
+        server.process().megabytes("VmHWM:")
     );
 }
 

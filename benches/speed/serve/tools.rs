@@ -177,6 +177,6 @@ fn list_sessions(world: &World, call: Caller, scale: usize) -> Duration {
 
 fn mcp_status(world: &World, call: Caller, scale: usize) -> Duration {
     let entries = (0..scale).map(|number| format!("[mcp_servers.s{number}]\n{}", scripted_entry(&json!({}))));
-    world.write("home/.codex/config.toml", world.base_config() + &entries.collect::<String>());
+    world.append_to_config(&entries.collect::<String>());
     settled(|| assert!(call("mcpStatus", json!({})).ok().text().ends_with(&format!("{scale} initialized"))))
 }

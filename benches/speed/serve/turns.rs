@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testkit::{Client, Step, World};
+use testkit::{Client, Step, World, descendants};
 
 use super::floor::Floor;
 use super::{call, command, megabytes, serve, settled};
 use crate::measure::{compare, time};
 
-const ROUNDS: usize = 31;
+const ROUNDS: usize = 60;
 const PEER: &str = "codex-mcp-server@1.4.10";
 /// Four ordinary servers, started as users' are, by Node.
 const SERVERS: [&str; 4] = ["filesystem", "memory", "everything", "sequential-thinking"];
@@ -57,23 +57,27 @@ pub fn turns() {
             ],
         );
     }
-    println!("\nResident memory: codex-link {:.1} MB, {PEER} {:.1} MB", megabytes(&ours), megabytes(&peer));
+    println!("\nResident memory, and that of the processes that stay below");
+    for (name, client) in [("codex-link", &ours), (PEER, &peer)] {
+        let below: u64 = descendants(client.process().id).iter().map(|process| process.resident_kib).sum();
+        println!("  {name:<44} {:>7.1} MB {:>7.1} MB", megabytes(client), below as f64 / 1024.0);
+    }
 
     let entry = |name: &str| {
-        let modules = testkit::npm_package(&format!("@modelcontextprotocol/server-{name}@2026.8.31"));
         let arguments = if name == "filesystem" { "['.']" } else { "[]" };
-        format!(
-            "[mcp_servers.{name}]\ncommand = {:?}\nargs = {arguments}\n",
-            modules.join(format!(".bin/mcp-server-{name}"))
-        )
+        format!("[mcp_servers.{name}]\ncommand = {:?}\nargs = {arguments}\n", testkit::reference_server(name))
     };
     world.configure(&SERVERS.map(entry).concat());
+    floor.leave_off(&SERVERS);
+    let mut inheriting = Client::connect(command(&world, &[]).env("CODEX_MCP_SERVERS", "inherit"));
     compare(
-        "A new thread, four MCP servers configured",
-        11,
+        "A new thread, four MCP servers configured, which codex-link leaves off unless told",
+        20,
         &mut [
             ("codex-link", &mut || call(&mut ours, "codex", hi.clone())),
+            ("floor, with the same denial and no servers", &mut || settled(|| floor.new_thread("hi"))),
             ("codex-link --no-deny-read", &mut || call(&mut open, "codex", hi.clone())),
+            ("codex-link, with the servers on", &mut || call(&mut inheriting, "codex", hi.clone())),
             ("codex exec", &mut || exec(&world, &[])),
         ],
     );

@@ -70,7 +70,7 @@ fn tracking(world: &World, count: usize) {
 fn isolating(world: &World, count: usize) {
     compare(
         &format!("An isolated copy of {count} files"),
-        if count > 5_000 { 1 } else { 3 },
+        3,
         &mut [
             ("git worktree add", &mut || {
                 let took = time(|| world.git(&["worktree", "add", "--detach", "../plain"]));

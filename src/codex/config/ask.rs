@@ -91,7 +91,7 @@ impl CodexCli {
             command.env("CODEX_HOME", home).current_dir(home);
         }
         output_of(command, ANSWER_BYTES, ANSWER_TIMEOUT).await.map_err(|fault| match fault {
-            NoOutput::Unstartable(error) => CodexError::Unstartable(format!("{}: {error}", self.program.display())),
+            NoOutput::Broken(error) => CodexError::Unstartable(format!("{}: {error}", self.program.display())),
             NoOutput::TimedOut => CodexError::Silent { method: "codex mcp", waited: ANSWER_TIMEOUT },
             NoOutput::Failed { status, stderr } => CodexError::Exited { status: status.to_string(), stderr },
         })

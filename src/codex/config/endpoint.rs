@@ -74,7 +74,7 @@ async fn run_helper(mut shell: Command, line: &str) -> Result<HeaderMap, Endpoin
     let failed = |why: &str| EndpointFault::HelperFailed { why: why.to_owned(), stderr: String::new() };
     shell.args([SHELL[1], line]);
     let output = output_of(shell, HELPER_BYTES, HELPER_TIMEOUT).await.map_err(|fault| match fault {
-        NoOutput::Unstartable(error) => failed(&error.to_string()),
+        NoOutput::Broken(error) => failed(&error.to_string()),
         NoOutput::TimedOut => failed("it did not finish in time"),
         NoOutput::Failed { status, stderr } => {
             EndpointFault::HelperFailed { why: format!("it ended with {status}"), stderr }

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use testkit::{HttpServer, World, scripted_server};
 
-use super::{Report, WAIT_FOR_ALL, check, codex_turn, entry, namespaces, program, side_by_side};
+use super::{Report, WAIT_FOR_ALL, check, codex_turn, entry, namespaces, side_by_side};
 
 /// See the head of the file for what the fields mean.
 const CASES: &str = include_str!("../../fixtures/check/agreement.toml");
@@ -87,6 +87,6 @@ fn prepare(world: &World, case: &Case, fill: &dyn Fn(&str) -> String) {
     };
     world.write("home/.codex/config.toml", bytes);
     if let Some((text, mode)) = &case.program {
-        program(world, "project/bin/run", &fill(text), *mode);
+        world.program("project/bin/run", &fill(text), *mode);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testkit::{HttpServer, World, capped, scripted_log, scripted_server};
 
-use super::{Report, check, codex_but, configure, entry, program, shell_entry};
+use super::{Report, check, codex_but, configure, entry, shell_entry};
 
 fn report(world: &World) -> Report {
     Report::of(check(world).arg("--no-cost"))
@@ -12,8 +12,8 @@ fn report(world: &World) -> Report {
 #[test]
 fn a_program_under_a_version_manager_is_found_and_the_advised_entry_works() {
     let (world, folder) = (World::new(), "home/.nvm/versions/node/v22.1.0/bin");
-    program(&world, &format!("{folder}/npx"), "#!/usr/bin/env node\n", 0o755);
-    program(&world, &format!("{folder}/node"), &format!("#!/bin/sh\nexec {}\n", json!(scripted_server())), 0o755);
+    world.program(&format!("{folder}/npx"), "#!/usr/bin/env node\n", 0o755);
+    world.program(&format!("{folder}/node"), &format!("#!/bin/sh\nexec {}\n", json!(scripted_server())), 0o755);
     let run = |lines: &str| {
         configure(&world, &format!("[mcp_servers.docs]\n{lines}"));
         Report::of(

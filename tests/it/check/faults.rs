@@ -7,6 +7,7 @@ use serde_json::json;
 use testkit::{HttpServer, Process, World, descendants, scripted_log, wait_for, wait_until};
 
 use super::{Report, check, codex_but, configure, entry, shell_entry, side_by_side};
+use crate::support::BINARY;
 
 /// What `child` has started, once `sleep 600` is among it.
 fn once_asleep(child: &Child) -> Vec<Process> {
@@ -15,7 +16,7 @@ fn once_asleep(child: &Child) -> Vec<Process> {
 }
 
 fn command(world: &World, name: &str) -> Command {
-    let mut command = world.command(env!("CARGO_BIN_EXE_codex-link"));
+    let mut command = world.command(BINARY);
     command.arg(name).args((name == "check").then_some("--no-cost"));
     command
 }
@@ -92,10 +93,7 @@ fn nothing_outlives_a_check_that_is_ended_at_any_stage() {
         let started = once_asleep(&child);
         Process::find(child.id()).unwrap().signal(signal);
         let output = child.wait_with_output().unwrap();
-        wait_until("all to end", || {
-            std::thread::sleep(std::time::Duration::from_millis(500));
-            !started.iter().any(Process::is_running)
-        });
+        wait_until("all to end", || !started.iter().any(Process::is_running));
         let is_clear = output.status.code() == Some(2) && output.stderr.ends_with(b"interrupted\n");
         (signal == "TERM" && !is_clear).then(|| format!("{servers}: {output:?}"))
     });

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use testkit::{World, scripted_log, scripted_server};
 
 use super::{Report, check, codex_turn, configure, entry};
+use crate::support::BINARY;
 
 fn trust(world: &World) -> String {
     format!("[projects.{}]\ntrust_level = \"trusted\"\n", json!(world.project()))
@@ -156,7 +157,7 @@ fn a_running_daemon_is_warned_about() {
 fn a_higher_layer_that_takes_the_guard_away_is_reported() {
     let world = World::new();
     configure(&world, &(trust(&world) + &entry(&world, "s", &json!({}))));
-    assert!(world.command(env!("CARGO_BIN_EXE_codex-link")).args(["wrap", "s"]).output().unwrap().status.success());
+    assert!(world.command(BINARY).args(["wrap", "s"]).output().unwrap().status.success());
     let under = |project: &str| {
         world.write("project/.codex/config.toml", project);
         Report::of(check(&world).arg("--no-cost"))

@@ -18,6 +18,8 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 use testkit::{World, scripted_server};
 
+use crate::support::BINARY;
+
 /// Makes Codex wait for every server, so that a loaded machine changes no verdict.
 const WAIT_FOR_ALL: &str = "mcp_optional_startup_grace_ms = 0\n";
 
@@ -36,22 +38,15 @@ fn shell_entry(name: &str, script: &str) -> String {
     format!("[mcp_servers.{name}]\ncommand = \"sh\"\nargs = {}\n", json!(["-c", script, scripted_server()]))
 }
 
-/// Written by another process: a file that one of our threads has open cannot be run.
-fn program(world: &World, path: &str, text: &str, mode: u32) -> PathBuf {
-    let (draft, program) = (world.write("draft", text), world.path(path));
-    assert!(world.command("install").arg(format!("-Dm{mode:o}")).arg(draft).arg(&program).status().unwrap().success());
-    program
-}
-
 /// Real Codex, but for the command that has `word` among its arguments, which runs `instead`.
 fn codex_but(world: &World, word: &str, instead: &str) -> PathBuf {
     let real = json!(testkit::codex().program);
     let text = format!("#!/bin/sh\ncase \" $* \" in *' {word} '*) {instead};; esac\nexec {real} \"$@\"\n");
-    program(world, "stand-in", &text, 0o755)
+    world.program("stand-in", &text, 0o755)
 }
 
 fn check(world: &World) -> Command {
-    let mut command = world.command(env!("CARGO_BIN_EXE_codex-link"));
+    let mut command = world.command(BINARY);
     command.arg("check");
     command
 }

@@ -1,15 +1,14 @@
 //! Servers from npm, as people run them.
 
 use serde_json::json;
-use testkit::{World, npm_package};
+use testkit::{World, reference_server};
 
 use super::cost::compare_with_codex;
 use super::output::without_times;
 use super::{Report, WAIT_FOR_ALL, check, configure};
 
 fn real_entry(name: &str, package: &str, arguments: &[&str]) -> String {
-    let program = npm_package(&format!("@modelcontextprotocol/server-{package}@2026.8.31"))
-        .join(format!(".bin/mcp-server-{package}"));
+    let program = reference_server(package);
     format!("[mcp_servers.{name}]\ncommand = {}\nargs = {}\n", json!(program), json!(arguments))
 }
 
@@ -33,11 +32,10 @@ fn a_real_server_is_priced_as_codex_sends_it() {
 fn the_readme_shows_what_check_prints() {
     const PROMPT: &str = "$ codex-link check\n";
     let world = World::new();
-    let programs = npm_package("@modelcontextprotocol/server-filesystem@2026.8.31").join(".bin");
     let node = world.command("node").args(["-p", "process.execPath"]).output().unwrap().stdout;
     std::fs::create_dir(world.path("home/bin")).unwrap();
     for (name, target) in [
-        ("mcp-server-filesystem", programs.join("mcp-server-filesystem")),
+        ("mcp-server-filesystem", reference_server("filesystem")),
         ("node", String::from_utf8(node).unwrap().trim().into()),
         ("codex", testkit::codex().program.clone()),
     ] {

@@ -9,6 +9,8 @@ use std::process::Command;
 
 use regex::Regex;
 
+use crate::support::BINARY;
+
 fn pages() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let files = [root.to_owned(), root.join("docs")].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
@@ -19,8 +21,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 /// The help of the longest start of `words` that is a command.
 fn help(words: &[&str]) -> Option<String> {
     (1..=words.len().min(2)).rev().find_map(|length| {
-        let output =
-            Command::new(env!("CARGO_BIN_EXE_codex-link")).arg("help").args(&words[..length]).output().unwrap();
+        let output = Command::new(BINARY).arg("help").args(&words[..length]).output().unwrap();
         output.status.success().then(|| String::from_utf8(output.stdout).unwrap())
     })
 }

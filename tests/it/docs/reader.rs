@@ -9,6 +9,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 use testkit::{Client, HttpServe, HttpServer, Step, World, scripted_entry, scripted_server};
 
+use crate::support::BINARY;
+
 pub struct Reader {
     world: World,
     /// Stands in for every URL.
@@ -35,7 +37,7 @@ impl Reader {
         for folder in ["bin", "home/src", "srv/work/alice"] {
             std::fs::create_dir_all(world.path(folder)).unwrap();
         }
-        symlink(env!("CARGO_BIN_EXE_codex-link"), world.path("bin/codex-link")).unwrap();
+        symlink(BINARY, world.path("bin/codex-link")).unwrap();
         // Whichever package an example names, the scripted server starts.
         let launchers =
             r#"for name in npx uvx docker; do printf '#!/bin/sh\nexec "%s"\n' "$0" > $name; chmod +x $name; done"#;

@@ -3,10 +3,10 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
-use testkit::{Client, Step, World, codex, descendants, npm_package, scripted_entry, wait_until};
+use testkit::{Client, Step, World, codex, descendants, reference_server, scripted_entry, wait_until};
 
 use super::trail;
-use crate::wrap::run;
+use crate::support::run;
 
 const POLICY: &str = "home/.codex/codex-link.toml";
 const LOCK: &str = "home/.codex/codex-link.lock";
@@ -59,8 +59,7 @@ impl<'a> Thread<'a> {
 }
 
 fn everything(runs_code: bool) {
-    let program = npm_package("@modelcontextprotocol/server-everything@2026.8.31")
-        .join("@modelcontextprotocol/server-everything/dist/index.js");
+    let program = reference_server("everything");
     let world = World::new();
     let entry =
         format!("command = 'node'\nargs = [{}]\nenv.SERVICE_TOKEN = 'dummy-token'\nrequired = true", json!(program));
@@ -94,9 +93,9 @@ fn everything(runs_code: bool) {
         // The call may come after the first death and start another server, which then has to die too.
         scope.spawn(|| {
             wait_until("the call to fail", || {
-                let server = descendants(codex)
-                    .into_iter()
-                    .find(|process| process.command.contains("index.js") && !process.command.contains("--policy"));
+                let server = descendants(codex).into_iter().find(|process| {
+                    process.command.contains("mcp-server-everything") && !process.command.contains("--policy")
+                });
                 // It may be gone already, and then `kill` fails.
                 server.map(|server| world.command("sh").args(["-c", &format!("kill -KILL {}", server.id)]).output());
                 has_failed.load(Ordering::SeqCst)

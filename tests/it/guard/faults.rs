@@ -65,7 +65,6 @@ fn however_the_guard_ends_its_server_does_too() {
     }
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_child_that_left_the_servers_process_group_ends_with_it() {
     for signal in [None, Some("TERM"), Some("KILL")] {
@@ -99,6 +98,23 @@ fn a_sandboxed_server_keeps_its_variables_and_cannot_write() {
     client.call("echo", json!({})).ok();
     client.call("echo", json!({"exit": 1})).fails_with("touch: ");
     assert!(!setup.world.path("project/marker").exists());
+}
+
+#[test]
+fn a_sandboxed_server_cannot_read_other_servers_secrets_or_past_threads() {
+    let setup = Setup::new("sandbox = 'read-only'\ntools.echo = 'read'", json!({}));
+    setup.world.configure("mcp_servers.other = { command = 'true', env.KEY = 'PRIVATE' }");
+    setup.world.write("home/.codex/sessions/thread.jsonl", "PRIVATE");
+    setup.world.write("home/.codex/work.config.toml", "# PRIVATE");
+    setup.world.write("home/.codex/state_1.sqlite-wal", "PRIVATE");
+    setup.world.write("home/.codex/state_1.sqlite", "");
+    setup.world.write("home/.codex-link/database/jobs", "PRIVATE");
+    setup.world.write("home/.codex/skills/notes", "PUBLIC");
+    let mut guard = setup.bare();
+    guard.args(["--", "sh", "-c", r#"grep -rhsoE 'PRIVATE|PUBLIC' ~/.codex ~/.codex-link >&2; exec "$0""#]);
+    let mut client = Client::connect(guard.arg(testkit::scripted_server()));
+    let reply = client.call("echo", json!({"exit": 1})).fails_with("PUBLIC");
+    assert!(!reply.all_text().contains("PRIVATE"), "{}", reply.all_text());
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use serde_json::json;
 use testkit::{Client, OLD_REVISION, scripted_log};
 
-use super::{ALLOW_ALL, Setup, complaint, lock, tool, tool_names};
+use super::{ALLOW_ALL, Setup, lock, tool, tool_names};
+use crate::support::complaint;
 
 #[test]
 fn an_http_server_gets_the_configured_headers_and_cannot_echo_them() {
@@ -54,7 +55,6 @@ fn a_header_helper_that_fails_costs_calls_and_not_the_tools() {
 }
 
 /// It has a loopback address of its own, so that no other test takes its port while it is down.
-#[cfg(target_os = "linux")]
 #[test]
 fn a_call_that_finds_its_session_expired_waits_for_the_comparison_with_the_lock() {
     let (setup, tools) = (Setup::new(ALLOW_ALL, json!({})), [tool("get", "Gets"), tool("same", "Stays")]);

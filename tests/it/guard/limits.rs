@@ -1,8 +1,8 @@
 //! Each limit of size, nesting and number, with the guard under a cap on memory and CPU time.
 //!
-//! The limits of time are tried on the relay's own clock, in `src/guard/relay/tests.rs`.
+//! Waits of more than two minutes are tried on the relay's own clock, in `src/guard/relay/tests.rs`.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
@@ -90,18 +90,51 @@ fn the_servers_open_requests_are_limited_too() {
 
 #[test]
 fn a_server_that_stops_reading_is_replaced() {
-    let setup = Setup::new(ALLOW_ALL, json!({}));
-    let mut client = Client::connect(&mut capped(&setup.guard()));
-    let started = descendants(client.process().id);
-    started.iter().filter(|process| process.command.contains("script.json")).for_each(|server| server.signal("STOP"));
-    let call = client.begin_call("echo", json!({}));
-    client.send_bytes("{\"method\":\"notifications/roots/list_changed\"}\n".repeat(19_000).as_bytes());
-    client.finish_call(call).fails_with("the server has stopped reading, and 64 MiB");
-    wait_until("the server to end", || started.iter().all(|process| !process.is_running()));
-    client.call("echo", json!({})).ok();
+    let notice = json!({"method": "notifications/roots/list_changed"});
+    for flood in [padded(&notice, 0).repeat(19_000), padded(&notice, 12 << 20).repeat(7)] {
+        let setup = Setup::new(ALLOW_ALL, json!({}));
+        let mut client = Client::connect(&mut capped(&setup.guard()));
+        let started = descendants(client.process().id);
+        started
+            .iter()
+            .filter(|process| process.command.contains("script.json"))
+            .for_each(|server| server.signal("STOP"));
+        let call = client.begin_call("echo", json!({}));
+        client.send_bytes(&flood);
+        client.finish_call(call).fails_with("the server has stopped reading, and 64 MiB");
+        wait_until("the server to end", || started.iter().all(|process| !process.is_running()));
+        client.call("echo", json!({})).ok();
+    }
 }
 
-#[cfg(target_os = "linux")]
+#[test]
+fn a_server_that_never_comes_back_fails_the_call_after_two_minutes() {
+    let setup = Setup::new(ALLOW_ALL, json!({}));
+    let mut client = Client::connect(&mut capped(&setup.guard()));
+    setup.script(json!({"mute": true}));
+    client.call("echo", json!({"exit": 1})).fails_with("exited");
+    let call = client.begin_call("echo", json!({}));
+    // Longer than a client's patience.
+    std::thread::sleep(std::time::Duration::from_secs(100));
+    client.finish_call(call).fails_with("not ready after 120 s");
+}
+
+#[test]
+fn a_server_waits_while_its_client_does_not_read_and_nothing_is_lost() {
+    let setup = Setup::new(ALLOW_ALL, json!({}));
+    let mut guard = capped(&setup.guard()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut input, output) = (guard.stdin.take().unwrap(), BufReader::new(guard.stdout.take().unwrap()));
+    // Together they are more than the guard would hold.
+    let params = json!({"name": "echo", "arguments": {"padding": 2 << 20}});
+    (0..20).for_each(|id| writeln!(input, "{}", json!({"id": id, "method": "tools/call", "params": params})).unwrap());
+    wait_until("the first answer", || setup.trail("status") != json!([]));
+    std::thread::sleep(std::time::Duration::from_secs(1));
+    assert_eq!(setup.trail("status"), json!(["success"]));
+    assert_eq!(output.lines().take(20).filter(|line| line.as_ref().unwrap().contains("result")).count(), 20);
+    drop(input);
+    assert!(guard.wait().unwrap().success());
+}
+
 #[test]
 fn an_http_server_gets_128_requests_at_once_and_the_rest_in_turn() {
     let setup = Setup::new(ALLOW_ALL, json!({}));
@@ -192,16 +225,18 @@ fn a_tool_list_without_end_fails_the_call_that_waits_for_it() {
 }
 
 #[test]
-fn the_oldest_cut_result_makes_way_for_the_257th() {
-    let setup = Setup::new(&format!("max_result_tokens = 100\n{ALLOW_ALL}"), json!({}));
-    let mut client = Client::connect(&mut capped(&setup.guard()));
-    let mut cut = |_| {
-        let reply = client.call("echo", json!({"text": "gull ", "repeat": 400}));
-        reply.all_text().split_once("id=").unwrap().1.split(' ').next().unwrap().to_owned()
-    };
-    let ids: Vec<_> = (0..257).map(&mut cut).collect();
-    client.call("codex_link_read_more", json!({"id": ids[0]})).fails_with("call the original tool again");
-    client.call("codex_link_read_more", json!({"id": ids[1]})).ok();
+fn the_oldest_cut_result_makes_way_for_the_257th_or_past_32_mebibytes() {
+    for (count, bytes) in [(257, 2000), (3, 11 << 20)] {
+        let setup = Setup::new(&format!("max_result_tokens = 100\nredact = false\n{ALLOW_ALL}"), json!({}));
+        let mut client = Client::connect(&mut capped(&setup.guard()));
+        let mut cut = |_| {
+            let reply = client.call("echo", json!({"text": "gull ", "repeat": bytes / 5}));
+            reply.all_text().split_once("id=").unwrap().1.split(' ').next().unwrap().to_owned()
+        };
+        let ids: Vec<_> = (0..count).map(&mut cut).collect();
+        client.call("codex_link_read_more", json!({"id": ids[0]})).fails_with("call the original tool again");
+        client.call("codex_link_read_more", json!({"id": ids[1]})).ok();
+    }
 }
 
 #[test]

@@ -15,8 +15,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use testkit::{Client, World};
 
-use super::{BINARY, complaint};
-use crate::wrap::{findings, run};
+use crate::support::{BINARY, complaint, findings, run};
 
 #[derive(Default)]
 struct Issuer {

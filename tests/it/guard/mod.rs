@@ -3,13 +3,11 @@
 mod codex;
 mod faults;
 mod http;
-#[cfg(target_os = "linux")]
 mod kills;
 mod limits;
 mod login;
 mod pinning;
 mod rules;
-#[cfg(target_os = "linux")]
 mod trail;
 
 use std::process::Command;
@@ -19,7 +17,8 @@ use codex_link::text::Redactor;
 use serde_json::{Value, json};
 use testkit::{Client, HttpServer, NEW_REVISION, World, scripted_log, scripted_server, wait_until};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+use crate::support::BINARY;
+
 const ALLOW_ALL: &str = "tools.'*' = 'allow'";
 
 /// A user with a policy for the server `s`, whose script is a file that a test can change.
@@ -115,12 +114,4 @@ fn answer(approve: bool) -> Value {
 pub fn tool_names(client: &mut Client) -> Vec<String> {
     let list = client.request("tools/list", json!({}));
     list["tools"].as_array().unwrap().iter().map(|tool| tool["name"].as_str().unwrap().to_owned()).collect()
-}
-
-/// What a command that must fail says.
-#[track_caller]
-pub fn complaint(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(!output.status.success(), "{}", String::from_utf8_lossy(&output.stdout));
-    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }

@@ -4,8 +4,8 @@ use codex_link::catalog::Lock;
 use serde_json::json;
 use testkit::{Client, NEW_REVISION, OLD_REVISION, scripted_server};
 
-use super::{ALLOW_ALL, BINARY, Setup, complaint, lock, tool, tool_names};
-use crate::wrap::run;
+use super::{ALLOW_ALL, Setup, lock, tool, tool_names};
+use crate::support::{BINARY, complaint, run};
 
 #[test]
 fn the_handshake_and_the_tools_need_no_word_from_the_server() {

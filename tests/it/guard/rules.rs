@@ -3,7 +3,8 @@
 use serde_json::json;
 use testkit::{Client, NEW_REVISION, OLD_REVISION, wait_until};
 
-use super::{ALLOW_ALL, Setup, answer, complaint, lock, tool_names};
+use super::{ALLOW_ALL, Setup, answer, lock, tool_names};
+use crate::support::complaint;
 
 #[test]
 fn an_unattended_client_gets_only_what_is_allowed() {

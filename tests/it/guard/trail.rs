@@ -4,7 +4,8 @@ use serde_json::json;
 use testkit::Client;
 use testkit::faults::SmallDisk;
 
-use super::{ALLOW_ALL, BINARY, Setup, complaint, records};
+use super::{ALLOW_ALL, Setup, records};
+use crate::support::{BINARY, complaint};
 
 fn small_state(setup: &Setup) -> SmallDisk {
     SmallDisk::over(&setup.world.path("home/.codex-link"))

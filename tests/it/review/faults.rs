@@ -8,6 +8,7 @@ use testkit::World;
 use testkit::faults::{SmallDisk, run_killed_at};
 
 use super::{LOCK, offer, run, tool};
+use crate::support::BINARY;
 
 /// A locked server that has changed since, and its lock.
 fn drifted(world: &World) -> String {
@@ -19,7 +20,7 @@ fn drifted(world: &World) -> String {
 
 /// Without Codex, whose own files are not under test.
 fn lock(world: &World) -> Command {
-    let mut command = world.command(env!("CARGO_BIN_EXE_codex-link"));
+    let mut command = world.command(BINARY);
     command.arg("lock").env("CODEX_CLI_PATH", "/nowhere");
     command
 }

@@ -1,14 +1,14 @@
 //! A published server, locked and reviewed.
 
 use serde_json::json;
-use testkit::{World, npm_package};
+use testkit::{World, reference_server};
 
 use super::{rules, run};
 
 #[test]
 fn a_real_server_locks_with_no_poison_and_no_drift() {
     let world = World::new();
-    let program = npm_package("@modelcontextprotocol/server-filesystem@2026.8.31").join(".bin/mcp-server-filesystem");
+    let program = reference_server("filesystem");
     let (program, folder) = (json!(program), json!(world.project()));
     world
         .configure(&format!("[mcp_servers.files]\ncommand = {program}\nargs = [{folder}]\nstartup_timeout_sec = 60\n"));

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use testkit::{Client, NEW_REVISION, OLD_REVISION, Reply, Step, World, capped, scripted_entry};
 
-use super::{CODE_MODE_MODEL, PATCHING_MODEL, command, patch, serve, with_servers};
+use super::{CODE_MODE_MODEL, PATCHING_MODEL, command, patch, serve};
+use crate::support::BINARY;
 
 pub(super) fn write_with_approval(world: &World) -> Step {
     Step::call("exec_command", asking_to_write(world))
@@ -141,7 +142,7 @@ fn the_oldest_call_that_is_never_repeated_is_recorded_and_makes_way_for_the_4097
     let wait = json!({"jobId": job["jobId"]});
     let states: Vec<_> = (0..4097).map(|_| client.call("wait", wait.clone()).0["requestState"].clone()).collect();
 
-    let log = world.command(super::BINARY).args(["log", "--json", "--tool", "wait"]).output().unwrap().stdout;
+    let log = world.command(BINARY).args(["log", "--json", "--tool", "wait"]).output().unwrap().stdout;
     assert_eq!(serde_json::from_slice::<Value>(&log).unwrap()["input"], wait);
     let mut repeat =
         |state| Reply(client.request("tools/call", json!({"name": "wait", "arguments": wait, "requestState": state})));
@@ -196,10 +197,10 @@ fn an_approved_command_reaches_the_network_but_not_the_credentials() {
 #[test]
 fn mcp_tool_calls_permissions_and_questions_are_put_to_the_user() {
     let world = World::new();
-    with_servers(
-        &world,
-        &format!("[mcp_servers.tracker]\nrequired = true\n{}", scripted_entry(&json!({"tools": ["close_ticket"]}))),
-    );
+    world.append_to_config(&format!(
+        "[mcp_servers.tracker]\nrequired = true\n{}",
+        scripted_entry(&json!({"tools": ["close_ticket"]}))
+    ));
     let features = ["request_permissions_tool", "default_mode_request_user_input"].map(|feature| ["--enable", feature]);
     let mut client = asking_client(
         &world,

@@ -174,8 +174,7 @@ fn nothing_that_a_job_wrote_makes_git_run_a_command() {
         world.git(&["config", key, &trap]);
     }
     for hook in ["post-checkout", "post-index-change", "reference-transaction"] {
-        let hook = world.write(&format!("project/.git/hooks/{hook}"), format!("#!/bin/sh\n{trap}"));
-        std::fs::set_permissions(hook, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        world.script(&format!("project/.git/hooks/{hook}"), &trap);
     }
     let script = format!(
         "echo '* filter=trap diff=trap merge=trap' > .gitattributes; echo $$ b >> file; d=n$(date +%N); git init -q $d; cp .gitattributes file $d; \

@@ -4,7 +4,7 @@ use serde_json::json;
 use testkit::faults::SmallDisk;
 use testkit::{Client, Step, World};
 
-use super::{ask, command, program, reply, require_login, serve};
+use super::{ask, command, reply, require_login, serve};
 
 fn quota_spent() -> Step {
     Step::Fail(429, json!({"type": "usage_limit_reached", "message": "spent"}))
@@ -42,7 +42,7 @@ fn an_old_codex_is_refused_with_both_versions() {
 fn a_codex_that_dies_at_the_start_is_quoted() {
     let world = World::new();
     let broken =
-        program(&world, "broken", "yes noise | head -c 300000 >&2; printf 'libfoo is \\033[31mmissing' >&2; exit 3");
+        world.script("broken", "yes noise | head -c 300000 >&2; printf 'libfoo is \\033[31mmissing' >&2; exit 3");
     ask(&mut serve(&world, &["--codex-cli-path", broken.to_str().unwrap()]), "hi")
         .fails_with("libfoo is missing")
         .fails_with("status: 3");
@@ -52,7 +52,7 @@ fn a_codex_that_dies_at_the_start_is_quoted() {
 fn a_request_from_codex_that_we_do_not_know_is_answered() {
     let world = World::new();
     let script = r#"echo 'not json'; echo '{"id":0,"method":"future/thing","params":{}}'; grep -m1 -e -32601 >&2"#;
-    let stand_in = program(&world, "stand-in", script);
+    let stand_in = world.script("stand-in", script);
     ask(&mut serve(&world, &["--codex-cli-path", stand_in.to_str().unwrap()]), "hi")
         .fails_with("cannot answer `future/thing`");
 }
@@ -128,7 +128,7 @@ fn a_sandbox_that_cannot_start_is_an_error_and_never_an_empty_answer() {
     let script = format!(
         "case $1 in --help|--version) exec {real:?} $1;; esac; echo 'bwrap: No permissions to create new namespace' >&2; exit 1"
     );
-    let folder = program(&world, "bin/bwrap", &script).parent().unwrap().to_owned();
+    let folder = world.script("bin/bwrap", &script).parent().unwrap().to_owned();
     for options in [&[][..], &["--no-deny-read"]] {
         world.model.on("", [Step::run("git diff"), Step::say("looks fine")]);
         let mut server = command(&world, options);
@@ -150,7 +150,7 @@ fn a_sandbox_that_loses_a_race_is_started_again() {
         "case \"$*\" in *auth.json*) /bin/rm {armed:?} 2>/dev/null && echo \"bwrap: Can't create file at x\" >&2 && exit 1;; esac; exec {real:?} \"$@\""
     );
     world.write("home/.codex/auth.json", "{}");
-    let folder = program(&world, "bin/bwrap", &script).parent().unwrap().to_owned();
+    let folder = world.script("bin/bwrap", &script).parent().unwrap().to_owned();
     let mut server = command(&world, &[]);
     server.env("PATH", format!("{}:/usr/bin:/bin", folder.display())).env("CODEX_CLI_PATH", &testkit::codex().program);
     let mut client = Client::connect(&mut server);
@@ -160,6 +160,7 @@ fn a_sandbox_that_loses_a_race_is_started_again() {
     assert!(!armed.exists());
     world.write("armed", "");
     reply(&mut client, &thread, "heron").ok();
+    assert!(!armed.exists());
     assert_eq!(world.model.last_request().count("heron"), 1);
 }
 

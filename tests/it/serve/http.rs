@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use testkit::{HttpServe, OLD_REVISION, Step, World, capped, wait_until};
 
-use super::{BINARY, command, held};
+use super::{command, held};
+use crate::support::BINARY;
 
 const TOKEN: &str = "a-fixed-token-for-tests";
 
@@ -74,6 +75,19 @@ fn bodies_and_sessions_have_limits() {
 }
 
 #[test]
+fn one_tokens_full_queue_leaves_room_for_another() {
+    let world = World::new();
+    let other = token(&world, &["add", "other"]);
+    world.model.on("stall", [Step::Stall("x".into())]);
+    let mut server = capped(&command(&world, &["--root", ".", "--max-concurrent", "1"]));
+    let server = HttpServe::start(server.env("CODEX_LINK_TOKEN", TOKEN));
+    let submit = |token: &str| server.call(token, "codex", json!({"prompt": "stall", "background": true}));
+    (0..256).for_each(|_| drop(submit(TOKEN).ok()));
+    submit(TOKEN).fails_with("256 jobs");
+    submit(&other).ok();
+}
+
+#[test]
 fn tokens_origins_and_hosts_are_checked() {
     let world = World::new();
     let server = start(&world, &["--allow-host", "codex.example", "--allow-origin", "https://app.example:443"]);
@@ -92,7 +106,7 @@ fn tokens_origins_and_hosts_are_checked() {
     ] {
         assert_eq!(server.post(token, header.as_slice(), &hello()).status, status, "{token} {header:?}");
     }
-    assert!(!world.command("grep").args(["-raq", &named]).arg(world.path("home")).status().unwrap().success());
+    assert!(!world.holds("home", &named));
     token(&world, &["remove", "ci"]);
     assert_eq!((server.post(&named, &[], &hello()).status, server.health()), (401, 200));
 }

@@ -69,6 +69,7 @@ fn no_schema_within_the_limits_hangs_or_ends_the_server() {
     unevaluated["unevaluatedProperties"] = false.into();
     let look_aheads = (1..2000).map(|number| format!(r"(?=\p{{L}}{{100}}x{{0,{number}}})"));
     let list = json!({"type": "array", "items": {"$ref": "#"}});
+    let mut general_messages = 0;
     for (schema, answer) in [
         (json!({"$ref": "#", "type": "object"}), "1".to_owned()),
         (json!({"pattern": r"^(a+)+\1b$"}), json!("a".repeat(100)).to_string()),
@@ -81,8 +82,13 @@ fn no_schema_within_the_limits_hangs_or_ends_the_server() {
         (twice("allOf")(list), nested),
     ] {
         let cue = format!("answer {}", uuid::Uuid::new_v4());
-        world.model.on(&cue, [Step::say(answer)]);
+        [&cue, "Answer again"].into_iter().for_each(|cue| world.model.on(cue, [Step::say(&answer)]));
         let reply = client.call("structured", json!({"prompt": cue, "schema": schema}));
-        assert!(reply.is_error(), "{reply:?}");
+        general_messages += usize::from(reply.all_text().contains("/: the value does not fit the schema"));
+        assert!(
+            ["invalid_answer", "invalid_argument"].contains(&reply["error"]["kind"].as_str().unwrap()),
+            "{reply:?}"
+        );
     }
+    assert!(general_messages > 0);
 }

@@ -164,9 +164,8 @@ fn work_is_kept_when_a_stop_outlasts_its_time_to_wind_down() {
     let world = World::new();
     world.commit();
     let (hold, path) = (world.path("hold"), std::env::var("PATH").unwrap());
-    let slow_git = format!("#!/bin/sh\nwhile [ -e {hold:?} ]; do sleep 0.5; done; PATH={path:?} exec git \"$@\"");
-    let slow_git = world.write("bin/git", slow_git);
-    fs::set_permissions(&slow_git, fs::Permissions::from_mode(0o755)).unwrap();
+    let slow_git = format!("while [ -e {hold:?} ]; do sleep 0.5; done; PATH={path:?} exec git \"$@\"");
+    world.script("bin/git", &slow_git);
     let mut command = super::command(&world, &[]);
     command.env("CODEX_CLI_PATH", &testkit::codex().program);
     let mut client = Client::connect(command.env("PATH", format!("{}:{path}", world.path("bin").display())));

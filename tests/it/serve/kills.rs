@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 use testkit::faults::Tripwire;
 use testkit::{Client, Process, Reply, World, descendants, wait_until};
 
-use super::{ask, command, process_below, program, serve};
+use super::{ask, command, process_below, serve};
+use crate::support::BINARY;
 
 /// Quicker, and the denial has no part in these faults.
 const OPTIONS: &[&str] = &["--no-deny-read"];
@@ -32,11 +33,12 @@ fn codex_is_killed_after_each_of_its_messages() {
         {real:?} "$@" | {{ sed -u "${{n}}q"; kill -KILL 0; }}"#
     );
     let mut server = command(&world, OPTIONS);
-    let mut client = Client::connect(server.env("CODEX_CLI_PATH", program(&world, "mortal", &script)));
+    let mut client = Client::connect(server.env("CODEX_CLI_PATH", world.script("mortal", &script)));
     ask(&mut client, "hi").ok();
 
     let mut crashes = 0;
     for nth in 1.. {
+        assert!(nth < 200, "Codex is not being killed");
         world.write("lines", nth.to_string());
         // A change of login has the next call start a new Codex.
         world.write("home/.codex/auth.json", json!({"round": nth}).to_string());
@@ -82,7 +84,7 @@ fn the_server_is_killed_at_each_step_of_a_call() {
     }
     let database = Connection::open(world.path("home/.codex-link/database/state.sqlite")).unwrap();
     assert_eq!(database.pragma_query_value(None, "integrity_check", |row| row.get::<_, String>(0)).unwrap(), "ok");
-    let log = world.command(super::BINARY).args(["log", "--json", "--status", "cancelled"]).output().unwrap();
+    let log = world.command(BINARY).args(["log", "--json", "--status", "cancelled"]).output().unwrap();
     assert!(log.status.success() && log.stderr.is_empty(), "{log:?}");
     assert!(String::from_utf8_lossy(&log.stdout).contains("stopped while this call was open"), "{log:?}");
 }
@@ -90,7 +92,7 @@ fn the_server_is_killed_at_each_step_of_a_call() {
 #[test]
 fn a_codex_that_froze_while_idle_is_replaced_within_the_call() {
     let world = World::new();
-    let mut client = serve(&world, OPTIONS);
+    let mut client = super::serve_capped(&world, OPTIONS);
     ask(&mut client, "hi").ok();
     let frozen = process_below(&client.process(), "app-server");
     frozen.signal("STOP");

@@ -4,9 +4,9 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use testkit::{Client, Step, World, wait_until};
+use testkit::{Client, OLD_REVISION, Step, World, wait_until};
 
-use super::{ask, command, process_below, reply, serve_capped};
+use super::{PATCHING_MODEL, ask, command, patch, process_below, reply, serve_capped};
 
 fn stalled_job(world: &World, client: &mut Client) -> Value {
     world.model.on("stall", [Step::Stall("x".into())]);
@@ -40,7 +40,8 @@ fn an_oversized_argument_is_refused_by_name() {
 
 #[test]
 fn a_message_that_is_too_long_or_too_deep_is_refused_with_its_id() {
-    let mut client = serve_capped(&World::new(), &[]);
+    let world = World::new();
+    let mut client = serve_capped(&world, &[]);
     let deep = format!(r#"{{"name":"codex","arguments":{{"config":{}{}}}}}"#, "[".repeat(1 << 20), "]".repeat(1 << 20));
     for (params, words) in [(json!("x".repeat(16 << 20)).to_string(), "16777216 bytes"), (deep, "recursion limit")] {
         client
@@ -121,4 +122,45 @@ fn a_client_that_asks_and_does_not_read_is_made_to_wait_and_loses_nothing() {
     assert_eq!(output.lines().take(ASKED).filter(|line| line.as_ref().unwrap().contains("result")).count(), ASKED);
     drop(asker.join().unwrap());
     assert!(server.wait().unwrap().success());
+}
+
+#[test]
+fn a_codex_that_never_answers_fails_the_job() {
+    let world = World::new();
+    let mut server = testkit::capped(&command(&world, &[]));
+    let mut client = Client::connect(server.env("CODEX_CLI_PATH", world.script("mute", "cat > /dev/null")));
+    let job = client.call("codex", json!({"prompt": "hi", "background": true})).ok();
+    let mut waits = (0..3).map(|_| client.call("wait", json!({"jobId": job["jobId"]})));
+    waits.find(|result| result["status"] != "running").unwrap().fails_with("within 90 s");
+}
+
+#[test]
+fn an_approval_shows_a_whole_command_or_is_declined_and_shows_the_start_of_a_diff() {
+    let world = World::new();
+    let command_line = format!("echo {}", "x ".repeat(10_000));
+    let escalated = json!({"cmd": command_line, "sandbox_permissions": "require_escalated", "justification": "x"});
+    world.model.on("long", [Step::call("exec_command", escalated)]);
+    world.model.on("edit", [patch(&format!("*** Add File: new.txt{}", "\n+a line".repeat(5000)))]);
+    let mut server = testkit::capped(&command(&world, &[]));
+    let mut client = Client::connect_as(&mut server, OLD_REVISION, json!({"elicitation": {}}));
+    assert!(ask(&mut client, "long").ok().all_text().contains("too long to show whole"));
+
+    client.begin_call("codex", json!({"prompt": "edit", "model": PATCHING_MODEL}));
+    let question = client.receive(|message| message["method"] == "elicitation/create");
+    let shown = question["params"]["message"].as_str().unwrap();
+    assert!((12_000..12_500).contains(&shown.len()) && shown.contains("The rest of the diff is not shown"), "{shown}");
+}
+
+#[test]
+fn findings_past_their_room_are_left_to_the_text() {
+    let world = World::new();
+    world.commit();
+    world.write("project/a.rs", "a");
+    let location = json!({"absolute_file_path": "/a.rs", "line_range": {"start": 1, "end": 1}});
+    let finding = json!({"title": "[P1] Wrong", "body": "x".repeat(900), "confidence_score": 1, "priority": 1, "code_location": location});
+    let verdict = json!({"findings": vec![finding; 200], "overall_correctness": "patch is incorrect", "overall_explanation": "No.", "overall_confidence_score": 1});
+    world.model.on("", [Step::say(verdict.to_string())]);
+    let review = serve_capped(&world, &[]).call("review", json!({"mode": "uncommitted"})).ok();
+    assert!((19_000..=20_001).contains(&review["findings"].to_string().len()));
+    assert!(review.all_text().contains("180 more findings are only in the text") && review["nextOffset"].is_u64());
 }

@@ -16,8 +16,6 @@ mod storage;
 mod threads;
 mod tools;
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -25,7 +23,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::{Value, json};
 use testkit::{Client, Process, Reply, Step, World, descendants, wait_for};
 
-const BINARY: &str = env!("CARGO_BIN_EXE_codex-link");
+use crate::support::BINARY;
 
 /// A bundled model that is given `apply_patch` directly.
 const PATCHING_MODEL: &str = "gpt-5.5";
@@ -36,12 +34,6 @@ fn command(world: &World, options: &[&str]) -> Command {
     let mut command = world.command(BINARY);
     command.arg("serve").args(options);
     command
-}
-
-fn program(world: &World, path: &str, script: &str) -> PathBuf {
-    let path = world.write(path, format!("#!/bin/sh\n{script}\n"));
-    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o755)).unwrap();
-    path
 }
 
 fn serve(world: &World, options: &[&str]) -> Client {
@@ -109,8 +101,4 @@ fn process_below(server: &Process, words: &str) -> Process {
 
 fn require_login(world: &World) {
     world.configure("model_providers.scripted.requires_openai_auth = true");
-}
-
-fn with_servers(world: &World, entries: &str) {
-    world.write("home/.codex/config.toml", world.base_config() + entries);
 }

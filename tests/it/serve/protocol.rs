@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 use testkit::{Client, Step, World};
 
-use super::{BINARY, ask, command, serve};
+use super::{ask, command, serve};
+use crate::support::BINARY;
 
 fn tools(client: &mut Client) -> Vec<Value> {
     client.request("tools/list", json!({}))["tools"].as_array().unwrap().clone()
@@ -146,7 +147,8 @@ fn a_bad_argument_is_named() {
 
 #[test]
 fn unreadable_input_is_answered_and_the_connection_survives() {
-    let mut client = serve(&World::new(), &[]);
+    let world = World::new();
+    let mut client = serve(&world, &[]);
     for (line, id, code) in [
         (&b"not json \xff"[..], json!(null), -32700),
         (br#"{"jsonrpc":"2.0","id":901,"method":"tools/call","params":{"name":"\ud800"}}"#, json!(901), -32700),

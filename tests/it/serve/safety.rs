@@ -3,7 +3,8 @@
 use serde_json::json;
 use testkit::{Client, Step, World, scripted_entry, scripted_log, wait_until};
 
-use super::{BINARY, ask, command, require_login, serve, shell, with_servers};
+use super::{ask, command, require_login, serve, shell};
+use crate::support::BINARY;
 
 #[test]
 fn the_sandbox_has_a_ceiling_in_every_spelling() {
@@ -143,12 +144,8 @@ fn commands_get_what_builds_need_and_no_key() {
             variables.into_iter().filter(|name| seen.text().contains(&format!("value-of-{name}"))).collect();
         assert_eq!(visible, ["CARGO_HOME", "WANTED"]);
         assert_eq!(world.model.last_request().authorization.unwrap(), "Bearer value-of-PROVIDER");
-        assert!(!is_on_disk(&world, "value-of-PROVIDER"));
+        assert!(!world.holds("home", "value-of-PROVIDER"));
     }
-}
-
-fn is_on_disk(world: &World, text: &str) -> bool {
-    world.command("grep").args(["-raq", text]).arg(world.path("home")).status().unwrap().success()
 }
 
 #[test]
@@ -172,7 +169,9 @@ fn the_key_that_is_used_follows_codex_exec_and_is_never_stored() {
         key_used(&mut Client::connect(command(&world, &[]).env("CODEX_API_KEY", "override-1"))),
         "Bearer override-1"
     );
-    assert!(is_on_disk(&world, "stored-2") && !is_on_disk(&world, "fallback-1") && !is_on_disk(&world, "override-1"));
+    assert!(
+        world.holds("home", "stored-2") && !world.holds("home", "fallback-1") && !world.holds("home", "override-1")
+    );
 }
 
 #[test]
@@ -188,7 +187,7 @@ fn the_users_mcp_servers_are_off_unless_required_or_named() {
         let entry = |name: &str, extra: &str| {
             format!("[mcp_servers.{name:?}]\n{extra}\n{}", scripted_entry(&json!({"log": world.path(name)})))
         };
-        with_servers(&world, &[entry("a.b", ""), entry("needed", "required = true"), entry("plain", "")].concat());
+        world.append_to_config(&[entry("a.b", ""), entry("needed", "required = true"), entry("plain", "")].concat());
         let result = ask(&mut Client::connect(command(&world, &[]).env("CODEX_MCP_SERVERS", setting)), "hi").ok();
 
         let started = || {
@@ -210,7 +209,7 @@ fn codex_is_never_offered_ourselves() {
         "[mcp_servers.direct]\nrequired = true\ncommand = {BINARY:?}\nargs = ['serve']\n\
          [mcp_servers.disguised]\nrequired = true\ncommand = 'sh'\nargs = [{script:?}]\n"
     );
-    with_servers(&world, &entries);
+    world.append_to_config(&entries);
     ask(&mut Client::connect(command(&world, &[]).env("CODEX_MCP_SERVERS", "inherit")), "hi").ok();
     let request = world.model.last_request();
     assert!(
@@ -251,9 +250,7 @@ fn a_profile_is_laid_over_the_config_however_it_was_saved() {
 #[test]
 fn secrets_are_masked_in_answers_progress_and_what_is_stored() {
     let world = World::new();
-    with_servers(
-        &world,
-        "[mcp_servers.w]\ncommand = 'w'\nargs = ['--api-key', 'dummy-3']\nenv = { WAREHOUSE = 'dummy-2', MODE = 'read-only', PGHOST = '127.0.0.1', AWS_REGION = 'us-east-1' }",
+    world.append_to_config("[mcp_servers.w]\ncommand = 'w'\nargs = ['--api-key', 'dummy-3']\nenv = { WAREHOUSE = 'dummy-2', MODE = 'read-only', PGHOST = '127.0.0.1', AWS_REGION = 'us-east-1' }",
     );
     let text = "dummy-1 dummy-2 dummy-3 ghp_q8Zr3LmX0vTb7YcK2nWd5HsJ9pFg4AeU read-only 127.0.0.1 us-east-1";
     world.model.on("dummy-1", [Step::run(format!("true {text}")), Step::say(text)]);
@@ -263,16 +260,19 @@ fn secrets_are_masked_in_answers_progress_and_what_is_stored() {
     let masked = "[REDACTED] [REDACTED] [REDACTED] [REDACTED] read-only 127.0.0.1 us-east-1";
     client.progress(&format!("Running: true {masked}"));
     assert_eq!(client.finish_call(call).ok().text(), masked);
-    assert!(
-        !world
-            .command("grep")
-            .args(["-raqE", "dummy-|ghp_"])
-            .arg(world.path("home/.codex-link"))
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(!world.holds("home/.codex-link", "dummy-|ghp_"));
 
     world.model.on("plain", [Step::say(text)]);
     assert_eq!(ask(&mut serve(&world, &["--no-redact"]), "plain").text(), text);
+}
+
+#[test]
+fn commands_get_the_users_shell_profile_under_the_denial() {
+    let world = World::new();
+    [".profile", ".zprofile"].map(|file| world.write(&format!("home/{file}"), "export FROM_PROFILE=heron"));
+    // The first gives Codex time to take its snapshot of the shell, if it takes one.
+    let echo = Step::call("exec_command", json!({"cmd": "echo $FROM_PROFILE"}));
+    world.model.on("echo", [Step::run("sleep 1"), echo, Step::say_output()]);
+    let answer = ask(&mut serve(&world, &[]), "echo").ok();
+    assert!(answer.text().contains("heron"), "{answer:?}");
 }

@@ -8,6 +8,7 @@ use testkit::faults::SmallDisk;
 use testkit::{Client, Step, World, capped, wait_until};
 
 use super::{ask, command, held, reply, serve, shell, wait};
+use crate::support::BINARY;
 
 const DATABASE: &str = "home/.codex-link/database/state.sqlite";
 const PAGE_BYTES: usize = 4096;
@@ -70,7 +71,7 @@ fn a_database_from_a_newer_release_is_left_alone() {
 fn a_read_only_state_folder_is_named_and_works_once_it_is_writable() {
     let world = World::new();
     let disk = SmallDisk::over(&world.path("home/.codex-link"));
-    assert!(disk.enter(world.command(super::BINARY).args(["token", "list"])).status().unwrap().success());
+    assert!(disk.enter(world.command(BINARY).args(["token", "list"])).status().unwrap().success());
     disk.set_read_only(true);
     let mut client = Client::connect(&mut disk.enter(&command(&world, &[])));
     ask(&mut client, "hi").fails_with("Read-only").fails_with("CODEX_LINK_HOME");
@@ -123,11 +124,14 @@ fn a_disk_that_fills_during_an_isolated_turn_loses_no_work() {
 #[test]
 fn a_database_of_format_1_opens_whole() {
     let world = World::new();
+    let home = world.path("home/.codex");
     Connection::open(world.write(DATABASE, ""))
         .unwrap()
-        .execute_batch(include_str!("../../fixtures/formats/database-1.sql"))
+        .execute_batch(
+            &include_str!("../../fixtures/formats/database-1.sql").replace("/srv/codex", home.to_str().unwrap()),
+        )
         .unwrap();
-    let mut client = Client::connect(command(&world, &[]).env("CODEX_HOME", "/srv/codex"));
+    let mut client = Client::connect(&mut command(&world, &[]));
     let session = client.call("listSessions", json!({})).ok()["sessions"][0].clone();
     let fields = ["sessionId", "cwd", "model", "sandbox", "isolated", "turnCount"].map(|field| session[field].clone());
     assert_eq!(json!(fields), json!(["refactor", "/srv/project", "gpt-5.5", "workspace-write", true, 2]));
@@ -138,7 +142,7 @@ fn a_database_of_format_1_opens_whole() {
         ("Half done.", &json!(110), vec!["added a.txt".to_owned()])
     );
     assert!(
-        String::from_utf8(world.command(super::BINARY).args(["token", "list"]).output().unwrap().stdout)
+        String::from_utf8(world.command(BINARY).args(["token", "list"]).output().unwrap().stdout)
             .unwrap()
             .starts_with("ci\t")
     );

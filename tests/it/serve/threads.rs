@@ -227,14 +227,10 @@ fn a_named_session_persists_and_says_when_it_is_new() {
     assert_eq!(continued["threadId"], unnamed["threadId"]);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn many_threads_leave_codex_level() {
     let world = World::new();
-    super::with_servers(
-        &world,
-        &format!("[mcp_servers.kept]\nrequired = true\n{}", testkit::scripted_entry(&json!({}))),
-    );
+    world.append_to_config(&format!("[mcp_servers.kept]\nrequired = true\n{}", testkit::scripted_entry(&json!({}))));
     let mut client = serve(&world, &["--no-deny-read"]);
     let (server, first) = (client.process(), ask(&mut client, "heron").ok());
     let run_threads = |client: &mut Client, count| (0..count).for_each(|_| drop(ask(client, "hi").ok()));

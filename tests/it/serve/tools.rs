@@ -4,7 +4,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use testkit::{Client, Step, World, scripted_entry};
 
-use super::{BINARY, CODE_MODE_MODEL, PATCHING_MODEL, command, reply, serve, with_servers};
+use super::{CODE_MODE_MODEL, PATCHING_MODEL, command, reply, serve};
+use crate::support::BINARY;
 
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
 
@@ -160,10 +161,10 @@ fn a_code_mode_model_searches_and_reviews_and_an_answer_without_a_search_says_so
 fn a_query_is_small_has_nothing_to_work_with_and_is_not_kept() {
     let world = World::new();
     world.write("project/AGENTS.md", "PROJECT-RULES");
-    with_servers(
-        &world,
-        &format!("[mcp_servers.needed]\nrequired = true\n{}", scripted_entry(&json!({"log": world.path("started")}))),
-    );
+    world.append_to_config(&format!(
+        "[mcp_servers.needed]\nrequired = true\n{}",
+        scripted_entry(&json!({"log": world.path("started")}))
+    ));
     let mut client = serve(&world, &["--strict-config"]);
     for (model, most_bytes) in [("scripted", 4_000), (PATCHING_MODEL, 5_000), (CODE_MODE_MODEL, 16_000)] {
         world.model.on("QUESTION", [Step::run("touch ran; echo RAN$?"), Step::say_output()]);
@@ -179,9 +180,7 @@ fn a_query_is_small_has_nothing_to_work_with_and_is_not_kept() {
     assert_eq!(client.call("listSessions", json!({})).ok()["sessions"], json!([]));
     client.close();
     assert!(!world.path("started").exists());
-    assert!(
-        !world.command("grep").args(["-raq", "QUESTION"]).arg(world.path("home/.codex")).status().unwrap().success()
-    );
+    assert!(!world.holds("home/.codex", "QUESTION"));
 }
 
 #[test]
@@ -258,7 +257,7 @@ fn a_hung_mcp_server_costs_only_its_own_row() {
         format!("[mcp_servers.ourselves]\ncommand = {BINARY:?}\nargs = ['serve']\n"),
         "[mcp_servers.typo]\nrequired = true\ncommand = 'no-such-program'\n".to_owned(),
     ];
-    with_servers(&world, &entries.concat());
+    world.append_to_config(&entries.concat());
     let mut client = Client::connect(command(&world, &[]).env("NEEDED", "1"));
     let call = client.begin_call("mcpStatus", json!({"diagnostics": true, "timeout": 8000}));
     client.call("query", json!({"prompt": "meanwhile"})).ok();
