@@ -269,7 +269,9 @@ fn secrets_are_masked_in_answers_progress_and_what_is_stored() {
 #[test]
 fn commands_get_the_users_shell_profile_under_the_denial() {
     let world = World::new();
-    [".profile", ".zprofile"].map(|file| world.write(&format!("home/{file}"), "export FROM_PROFILE=heron"));
+    for file in [".profile", ".zprofile"] {
+        world.write(&format!("home/{file}"), "export FROM_PROFILE=heron");
+    }
     // The first gives Codex time to take its snapshot of the shell, if it takes one.
     let echo = Step::call("exec_command", json!({"cmd": "echo $FROM_PROFILE"}));
     world.model.on("echo", [Step::run("sleep 1"), echo, Step::say_output()]);
