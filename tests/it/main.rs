@@ -16,6 +16,7 @@ mod processes;
 mod review;
 mod serve;
 mod support;
+mod tls;
 mod upstream;
 mod workspace;
 mod wrap;
