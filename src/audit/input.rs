@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::text::{MASK, Redactor, head, is_secret_name};
+use crate::text::{MASK, Redactor, head, is_bookmark, is_secret_name};
 
 /// Shows what was asked without copying whole documents into the trail.
 pub const MAX_INPUT_BYTES: usize = 2048;
@@ -43,9 +43,12 @@ fn least_bytes(value: &Value) -> usize {
 /// A password has no shape. In a result its name is not enough to mask it; here masking too much does no harm.
 fn hide_passwords(value: &mut Value) {
     // Not a parse, since the string may have been cut.
-    static MEMBER: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"("([A-Za-z0-9_.-]+)" *: *")(?:[^"\\]|\\.)*"#).expect("the pattern is fixed"));
-    let hide = |found: &Captures| if is_password(&found[2]) { [&found[1], MASK].concat() } else { found[0].to_owned() };
+    static MEMBER: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"("([^"\\]+)" *: *)(?:"(?:[^"\\]|\\.)*"?|[0-9]+)"#).expect("the pattern is fixed")
+    });
+    let hide = |found: &Captures| {
+        if is_password(&found[2]) { format!("{}\"{MASK}\"", &found[1]) } else { found[0].to_owned() }
+    };
     match value {
         Value::String(text) if text.trim_start().starts_with(['{', '[']) => {
             *text = MEMBER.replace_all(text, hide).into_owned();
@@ -62,8 +65,8 @@ fn hide_passwords(value: &mut Value) {
 
 /// Read as one word, since an argument such as `issue_key` or `token_limit` is what the trail is for.
 fn is_password(name: &str) -> bool {
-    let word = name.replace(['_', '-', '.', ' '], "");
-    !word.eq_ignore_ascii_case("key") && is_secret_name(&word)
+    let word = name.replace(|letter: char| !letter.is_ascii_alphanumeric(), "").to_ascii_lowercase();
+    word != "key" && is_secret_name(&word) && !word.strip_suffix("token").is_some_and(|kind| is_bookmark(kind, "token"))
 }
 
 fn shorten_strings(name: &str, value: &mut Value, redactor: &Redactor) {

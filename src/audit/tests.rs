@@ -121,7 +121,7 @@ fn an_argument_that_is_called_a_password_is_never_stored() {
     let user = |password: &str| {
         let encoded = json!({"name": "n", "pass": password}).to_string();
         json!({"users": [{"newPassword": password, "X-Api-Key": password, "issue_key": "OPS-12", "secret": true}],
-            "token": password, "params": encoded})
+            "token": password, "user[password]": password, "page_token": "p2", "params": encoded})
     };
     record.set_input(user("correct horse"), &Redactor::shapes_only());
     assert_eq!(input(&record), user("[REDACTED]"));

@@ -30,9 +30,10 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> anyhow::Result<ExitCode> {
     until_stopped(async {
-        let orphans = Orphans::adopt();
-        let survey = progress::probe(Inventory::load(&arguments.names, arguments.profile.as_deref()).await?).await;
-        drop(orphans);
+        let survey = {
+            let _orphans = Orphans::adopt();
+            progress::probe(Inventory::load(&arguments.names, arguments.profile.as_deref()).await?).await
+        };
         stoppable(move || lock(&survey, &arguments)).await
     })
 }

@@ -35,7 +35,7 @@ impl Launcher {
         let server = guarded.server(&Settings::default());
         if !server.is_http() {
             let directory = std::path::absolute(server.cwd.as_deref().unwrap_or("."))?;
-            return Ok(Self::Stdio { command_line: policy.command_line(&guarded.command)?, directory });
+            return Ok(Self::Stdio { command_line: policy.command_line(&guarded.command, &directory)?, directory });
         }
         let name = &guarded.name;
         ensure!(policy.sandbox.is_none(), "`{name}` is an HTTP server, so the policy's `sandbox` cannot apply");

@@ -10,7 +10,7 @@ use super::Policy;
 use crate::codex::PROGRAM_VARIABLE;
 use crate::codex::config::Settings;
 use crate::disk::STATE_VARIABLE;
-use crate::process::{behind_runners, has_our_name};
+use crate::process::{has_our_name, leads_elsewhere};
 
 /// What any guard may need and Codex strips: our state, and Codex itself for `sandbox`.
 pub const FOR_GUARD: [&str; 3] = [STATE_VARIABLE, "CODEX_HOME", PROGRAM_VARIABLE];
@@ -70,11 +70,12 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl Guarded {
-    /// The arguments of an entry that runs `codex-link guard`, by itself or through a launcher such as `npx`.
+    /// The arguments of an entry that runs `codex-link guard` on this machine, by itself or through a launcher.
     pub fn of(entry: &Settings) -> Option<Self> {
-        let words: Vec<_> = entry.command.iter().chain(&entry.args).cloned().collect();
-        let (program, arguments) = behind_runners(&words).split_first()?;
-        (has_our_name(program) && arguments.first()? == "guard").then(|| Self::try_parse_from(arguments).ok())?
+        let words: Vec<_> = entry.command.iter().chain(&entry.args).collect();
+        let mut here = words.array_windows().take_while(|[word, _]| !leads_elsewhere(word));
+        let at = here.position(|[program, command]| has_our_name(program) && *command == "guard")?;
+        Self::try_parse_from(&words[at + 1..]).ok()
     }
 
     /// What follows the program's name.

@@ -1,13 +1,13 @@
 //! Which program a command line in someone's config runs.
 
-/// These run a package on this machine. What stands behind `docker` or `ssh` runs elsewhere, and is not looked at.
+/// These only fetch a package and run it.
 const RUNNERS: &str = "npx npm pnpm pnpx yarn bun bunx node uv uvx pipx cmd";
 const RUNNERS_VERBS: &str = "exec dlx x tool run /c /d /s";
 const FLAGS_WITH_A_VALUE: &str = "-p --package --registry --from --with --python --spec -r --require --import";
+const REMOTE_LAUNCHERS: &str = "docker podman nerdctl container ssh kubectl wsl";
 
 /// The words from the program itself on, behind any runners such as `npx -y`.
 pub fn behind_runners(words: &[String]) -> &[String] {
-    let is_in = |list: &str, word: &str| list.split(' ').any(|known| known.eq_ignore_ascii_case(word));
     let mut at = 0;
     while let Some(word) = words.get(at) {
         at += match word {
@@ -18,6 +18,15 @@ pub fn behind_runners(words: &[String]) -> &[String] {
         };
     }
     &[]
+}
+
+/// Whether what follows this word runs on another machine or in a container.
+pub fn leads_elsewhere(word: &str) -> bool {
+    is_in(REMOTE_LAUNCHERS, &program_name(word))
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
 }
 
 /// `codex` for `C:\npm\codex.cmd` and for `@openai/codex@0.153.4` alike.

@@ -18,7 +18,7 @@ mod os;
 
 pub use browser::open_in_browser;
 pub use find::{NotFound, find_program};
-pub use launcher::{behind_runners, has_our_name, program_name};
+pub use launcher::{behind_runners, has_our_name, leads_elsewhere, program_name};
 pub use orphans::Orphans;
 pub use os::files::*;
 pub use os::{INHERITED_BY_SERVERS, SHELL, end_marked, stop_requested};

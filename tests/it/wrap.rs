@@ -173,6 +173,7 @@ fn unwrap_refuses_what_it_could_only_break() {
     let guard = "'guard', '--name', 'w', '--policy', 'p.toml'";
     for (lines, words) in [
         (format!("command = 'docker'\nargs = ['run', 'image', 'codex-link', {guard}, '--', 'srv']"), "is not wrapped"),
+        (format!("command = 'op'\nargs = ['run', '--', 'codex-link', {guard}, '--', 'srv']"), "runs behind `op`"),
         (format!("command = 'codex-link'\nargs = [{guard}, '--url-env-var', 'ADDRESS']"), "write its `url` by hand"),
     ] {
         let world = with_config(&format!("[mcp_servers.w]\n{lines}\n"));

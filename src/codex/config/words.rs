@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::rpc::json::{is_valid, literals};
 use crate::text::is_secret_name;
 
 /// A part of a URL or a variable's name that is this long and holds digits is taken for a token.
@@ -16,8 +17,10 @@ pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a
             found.push(without_scheme(part));
             announced = false;
         }
-        let words = part.split_whitespace().flat_map(|word| word.split(r#"",""#));
-        for word in words.map(|word| word.trim_matches(['"', '\'', ','])) {
+        let (part, json) =
+            part.find('{').map(|at| part.split_at(at)).filter(|(_, json)| is_valid(json)).unwrap_or((part, ""));
+        found.extend(secrets_in_json(json));
+        for word in part.split_whitespace().map(|word| word.trim_matches(['"', '\'', ','])) {
             let before = std::mem::replace(&mut previous, word);
             // The guard's `NAME=VARIABLE` holds no value.
             if before == "--env-http-header" {
@@ -26,14 +29,16 @@ pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a
             if ["Bearer", "Basic"].contains(&word) || (announced && before.contains([':', '=']) && is_scheme(word)) {
                 announced = true;
             } else if std::mem::take(&mut announced) && !word.starts_with('-') {
-                found.push(word.trim_suffix("\"}"));
+                found.push(word);
             } else if word.contains("://") {
                 found.extend(secrets_in_url(word));
+                found.extend(word.split_once(';').into_iter().flat_map(|(_, settings)| named_values(settings)));
             } else if word == "=" {
                 announced = is_secret_name(before);
             } else if word.contains(['=', ':']) {
                 found.extend(named_values(word));
-                announced = names_a_secret(word.rsplit_once(['=', ':']).filter(|(_, rest)| awaits_its_value(rest)));
+                let mut pieces = word.rsplit(['=', ':']);
+                announced = pieces.next().is_some_and(awaits_its_value) && pieces.next().is_some_and(names_a_secret);
             } else if let Some(flag) = word.strip_prefix('-') {
                 announced =
                     is_secret_name(flag.trim_start_matches('-')) && !flag.contains("no-") && !flag.contains("env");
@@ -44,12 +49,28 @@ pub fn secrets_in_words<'a>(parts: impl IntoIterator<Item = &'a str>) -> Vec<&'a
     found
 }
 
-/// Those under a secret's name in `A=b`, `--env=A=b`, `a=b;c=d` or `{"a":"b"}`.
+fn secrets_in_json(json: &str) -> Vec<&str> {
+    let (mut found, mut key) = (Vec::new(), None);
+    for literal in literals(json) {
+        let text = &json[literal.range.start + 1..literal.range.end - 1];
+        let is_its_value = |(_, end): &(&str, usize)| json[*end..literal.range.start].trim() == ":";
+        match key.filter(is_its_value) {
+            _ if literal.is_key => key = Some((text, literal.range.end)),
+            Some((name, _)) if is_secret_name(name) => found.push(without_scheme(text)),
+            _ => found.extend(secrets_in_words([text])),
+        }
+    }
+    found
+}
+
+/// Those under a secret's name in `A=b`, `--header=A:b` or `a=b;c=d`.
 fn named_values(mut rest: &str) -> Vec<&str> {
     let mut found = Vec::new();
-    while let Some(pair @ (_, after)) = rest.split_once(['=', ':']) {
+    while let Some((before, after)) = rest.split_once(['=', ':']) {
+        let is_assigned = rest[before.len()..].starts_with('=');
+        let name = before.rsplit([',', ';']).next().filter(|_| is_assigned).unwrap_or(before);
         rest = after;
-        if names_a_secret(Some(pair)) && !awaits_its_value(after) {
+        if names_a_secret(name) && !awaits_its_value(after) {
             let end = match after.strip_prefix(QUOTES) {
                 Some(quoted) => quoted.split_once(QUOTES),
                 None => after.split_once(';').filter(|(_, more)| more.is_empty() || more.contains('=')),
@@ -62,10 +83,9 @@ fn named_values(mut rest: &str) -> Vec<&str> {
     found
 }
 
-/// `pair` is the text on either side of a `=` or a `:`.
-fn names_a_secret(pair: Option<(&str, &str)>) -> bool {
-    let name = pair.and_then(|(before, _)| before.rsplit(['=', ':', ',', ';', '{']).next());
-    name.is_some_and(|name| is_secret_name(name.trim_matches(['-', '"', '\''])) && !name.ends_with("env-var"))
+/// Not the path of a volume, nor an item in a list.
+fn names_a_secret(name: &str) -> bool {
+    !name.contains(['/', ',']) && is_secret_name(name.trim_matches(['-', '"', '\'', '{'])) && !name.ends_with("env-var")
 }
 
 fn awaits_its_value(after_name: &str) -> bool {
@@ -135,7 +155,12 @@ mod tests {
             ("Authorization: Token one|authorization:bearer two|--mode basic server.js", "one|two"),
             ("postgres://me:one@db/app https://x.test/mcp?apiKey=two&page=1", "one|two"),
             ("--env=API_KEY=one Server=db;Password=two;Pool=5 --password=th;ree", "one|two|th;ree"),
-            (r#"{"url":"https://x.test","apiKey":"one","n":1,"secret":"two"} {"token": "three"}"#, "one|two|three"),
+            (
+                r#"{"env":{"url":"https://a:one@x"},"apiKey":"two"}|--db={"auth": {"password": "three"}}"#,
+                "one|two|three",
+            ),
+            ("jdbc:sqlserver://db;user=sa;password=one --header=X-Api-Key:two", "one|two"),
+            (r#"-v /a/credentials:/b/credentials:ro --scopes=repo,auth:readonly|{"auth":{"type":"oauth"}}"#, ""),
             ("--password|one two|--name|a b", "one two"),
             ("old TOKEN = '/one+key'", "/one+key"),
             ("--token ${TOKEN} --no-auth stdio --key-file key.pem -e GITHUB_TOKEN --key /etc/absent.pem", ""),

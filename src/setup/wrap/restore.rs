@@ -10,6 +10,7 @@ use super::entry::{self, DEFAULT_MODE, edit_list, set, tools_with_a_mode};
 use super::receipt::Receipt;
 use crate::codex::config::{STDIO_KEYS, Server, Settings};
 use crate::policy::{CLIENT_SECRET_VARIABLE, FOR_GUARD, FOR_HTTP, Guarded, PAGER_TOOL};
+use crate::process::{behind_runners, has_our_name};
 use crate::setup::toml_file::TomlFile;
 
 /// Whether Codex's earlier way of asking is known. If not, it will now ask about every call.
@@ -67,6 +68,10 @@ fn unwrapped(file: &TomlFile, server: &Server) -> anyhow::Result<(String, Approv
     }
 
     let table = entry.as_table_like_mut().context("its entry is gone")?;
+    let words: Vec<_> = server.settings.command.iter().chain(&server.settings.args).cloned().collect();
+    if let Some(launcher) = behind_runners(&words).first().filter(|program| !has_our_name(program)) {
+        bail!("the guard runs behind `{launcher}`, which the server may need; take the guard out by hand");
+    }
     if inner.url.is_some() {
         ensure_no_variable_is_lost(&guarded, &server.settings)?;
     }

@@ -10,6 +10,8 @@ use std::ops::Range;
 use aho_corasick::{AhoCorasick, MatchKind};
 use serde_json::{Map, Value};
 
+pub use self::shapes::is_bookmark;
+
 pub const MASK: &str = "[REDACTED]";
 
 /// Anything shorter turns up in ordinary text by chance.

@@ -143,7 +143,7 @@ pub(super) fn is_named_secret(name: &str, value: &str) -> bool {
 }
 
 /// A `nextPageToken` opens nothing, and its reader needs it to ask for the next page.
-fn is_bookmark(before: &str, label: &str) -> bool {
+pub fn is_bookmark(before: &str, label: &str) -> bool {
     const KINDS: [&str; 8] = ["page", "next", "pagination", "continuation", "cursor", "sync", "skip", "delta"];
     let before = before.trim_suffix(['_', '-']).as_bytes();
     let follows = |kind: &str| before[before.len().saturating_sub(kind.len())..].eq_ignore_ascii_case(kind.as_bytes());

@@ -105,16 +105,29 @@ fn a_sandboxed_server_cannot_read_other_servers_secrets_or_past_threads() {
     let setup = Setup::new("sandbox = 'read-only'\ntools.echo = 'read'", json!({}));
     setup.world.configure("mcp_servers.other = { command = 'true', env.KEY = 'PRIVATE' }");
     setup.world.write("home/.codex/sessions/thread.jsonl", "PRIVATE");
-    setup.world.write("home/.codex/work.config.toml", "# PRIVATE");
+    let profile = setup.world.write("dotfiles/work.toml", "# PRIVATE");
+    std::os::unix::fs::symlink(profile, setup.world.path("home/.codex/work.config.toml")).unwrap();
     setup.world.write("home/.codex/state_1.sqlite-wal", "PRIVATE");
     setup.world.write("home/.codex/state_1.sqlite", "");
     setup.world.write("home/.codex-link/database/jobs", "PRIVATE");
     setup.world.write("home/.codex/skills/notes", "PUBLIC");
     let mut guard = setup.bare();
-    guard.args(["--", "sh", "-c", r#"grep -rhsoE 'PRIVATE|PUBLIC' ~/.codex ~/.codex-link >&2; exec "$0""#]);
+    guard.args(["--", "sh", "-c", r#"grep -RhsoE 'PRIVATE|PUBLIC' ~/.codex ~/.codex-link >&2; exec "$0""#]);
     let mut client = Client::connect(guard.arg(testkit::scripted_server()));
     let reply = client.call("echo", json!({"exit": 1})).fails_with("PUBLIC");
     assert!(!reply.all_text().contains("PRIVATE"), "{}", reply.all_text());
+}
+
+#[test]
+fn a_sandbox_that_may_write_in_the_home_folder_leaves_no_empty_files_there() {
+    let setup = Setup::new(&format!("sandbox = 'workspace-write'\n{ALLOW_ALL}"), json!({}));
+    let mut guard = setup.bare();
+    guard.arg("--cwd").arg(setup.world.path("home")).arg("--").arg(testkit::scripted_server());
+    let mut client = Client::connect(&mut guard);
+    client.call("echo", json!({})).ok();
+    for path in ["home/.codex/auth.json", "home/.codex/sessions", "home/.codex-link/oauth"] {
+        assert!(!setup.world.path(path).exists(), "{path}");
+    }
 }
 
 #[test]
