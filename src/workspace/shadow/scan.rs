@@ -88,7 +88,9 @@ impl Shadow {
         }
         let tracked = self.git(&["ls-files", "-z"]).fields()?;
         let (in_use, emptied) = (folders(&tracked), folders(&scan.deleted));
-        let found = in_use.union(&emptied).filter(|folder| is_real_folder(&self.files.join(folder).join(".git")));
+        // Codex's sandbox may leave an empty one.
+        let is_repository = |git: PathBuf| is_real_folder(&git) && git.join("HEAD").exists();
+        let found = in_use.union(&emptied).filter(|folder| is_repository(self.files.join(folder).join(".git")));
         Ok(found.map(|folder| if in_use.contains(folder) { folder.join(".git") } else { folder.into() }).collect())
     }
 

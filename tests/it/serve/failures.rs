@@ -160,7 +160,7 @@ fn a_sandbox_that_loses_a_race_is_started_again() {
     assert!(!armed.exists());
     world.write("armed", "");
     reply(&mut client, &thread, "heron").ok();
-    assert!(!armed.exists());
+    assert!(!armed.exists() || !testkit::codex().is_pinned(), "an older Codex starts no sandbox for a reply");
     assert_eq!(world.model.last_request().count("heron"), 1);
 }
 

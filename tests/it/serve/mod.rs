@@ -59,7 +59,8 @@ fn wait(client: &mut Client, job: &Reply) -> Reply {
 /// Has Codex run `script` in a call to `tool`, and answer with its output.
 fn shell(world: &World, client: &mut Client, tool: &str, mut arguments: Value, script: &str) -> Reply {
     let cue = format!("shell {}", uuid::Uuid::new_v4());
-    world.model.on(&cue, [Step::run(script), Step::say_output()]);
+    // Codex sometimes loses the stdout of a command that fails with a denial.
+    world.model.on(&cue, [Step::run(format!("({script}\n); true")), Step::say_output()]);
     arguments["prompt"] = cue.into();
     client.call(tool, arguments).ok()
 }

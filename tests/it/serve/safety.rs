@@ -95,6 +95,7 @@ fn the_users_key_stores_are_unreadable_unless_the_operator_opens_them() {
     let readable = |options: &[&str]| {
         let script = "cd; cat /dev/null && cat .ssh/* .netrc .npmrc dotfiles/aws/* .claude.* .claude/*/.c*";
         let seen = shell(&world, &mut serve(&world, options), "codex", json!({}), script);
+        assert!(seen.text().contains("OF-NPM"), "{seen:?}");
         let texts = ["OF-SSH", "OF-NETRC", "OF-NPM", "OF-AWS", "OF-HOSTS", "OF-CLAUDE"];
         Vec::from_iter(texts.into_iter().filter(|text| seen.text().contains(text)))
     };
