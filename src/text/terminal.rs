@@ -40,7 +40,7 @@ fn selects_emoji(text: &str, at: usize) -> bool {
     let (before, Some(after)) = (&text[..at], text[at..].strip_prefix('\u{fe0f}')) else { return false };
     before.ends_with(|base: char| match base {
         '0'..='9' | '#' | '*' => after.starts_with('\u{20e3}'),
-        _ => !base.is_ascii() && !is_invisible(base),
+        _ => !base.is_ascii() && !base.is_control() && !is_invisible(base),
     })
 }
 

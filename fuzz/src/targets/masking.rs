@@ -11,7 +11,7 @@ const ISSUED_TAIL: &str = "q8Zr3LmX0vTb7YcK2nWd";
 pub const SEEDS: &[&str] = &[
     "GITHUB_TOKEN=q8Zr3LmX0vTb7YcK2nWd password: 'the_name_of_something_long' nextPageToken=abcdef0123456789abcd",
     "Authorization: Bearer abcdefgh12345678 Basic dXNlcjpodW50ZXIy sk-fading-circle-container-box hunter2-\"é\"",
-    "postgres://app:p@ss@db/app https://user:${PASSWORD}@host http://localhost:3000?to=a@b \x1b[2J\u{202e} é\u{fe0f}",
+    "postgres://app:p@ss@db/app https://user:${PASSWORD}@host http://localhost:3000?to=a@b \x1b[2J\u{202e} é\u{fe0f} \u{9c}\u{fe0f}",
     "-----BEGIN PRIVATE KEY-----\nAAAAbbbbCCCCdddd0123\nab==\n-----END PRIVATE KEY-----",
     "api_key=name_of_the_variable_that_holds_the_production_value_for_this/",
 ];
