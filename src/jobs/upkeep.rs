@@ -23,7 +23,7 @@ pub(super) async fn for_ever(engine: &Engine) {
             let cutoff = now() - RESULT_LIFETIME.as_secs().cast_signed() * 1000;
             let _ = engine.store.run(move |database| database.prune_jobs(cutoff)).await;
         }
-        if engine.running_jobs().is_empty() && engine.lanes.keys().is_empty() {
+        if engine.running_jobs().is_empty() && engine.lanes.is_empty() {
             engine.work_arrived.notified().await;
         }
         tokio::time::sleep(INTERVAL).await;
@@ -47,7 +47,7 @@ fn store_changed(engine: &Engine, jobs: &[Arc<Job>], stored: &Stored) -> Stored 
 
 /// Returns the threads that other servers want to open.
 async fn follow_wishes(engine: &Engine, jobs: &[Arc<Job>]) -> Vec<String> {
-    let subjects: Vec<_> = jobs.iter().map(|job| job.id.clone()).chain(engine.lanes.keys()).collect();
+    let subjects: Vec<_> = jobs.iter().map(|job| job.id.clone()).chain(engine.lanes.idle_threads()).collect();
     let mut wanted = Vec::new();
     for (subject, message) in engine.store.run(move |database| database.collect(&subjects)).await.unwrap_or_default() {
         match (message, jobs.iter().find(|job| job.id == subject).cloned()) {

@@ -52,8 +52,13 @@ impl Lanes {
         tokio::time::timeout(UNLOAD_WAIT, self.claim(key)).await.ok()
     }
 
-    pub fn keys(&self) -> Vec<String> {
-        self.0.lock().keys().cloned().collect()
+    pub fn is_empty(&self) -> bool {
+        self.0.lock().is_empty()
+    }
+
+    /// The threads that could be given up now. Not one that a job here is still asking another server for.
+    pub fn idle_threads(&self) -> Vec<String> {
+        self.0.lock().values().filter_map(|lane| Some(lane.try_lock().ok()?.as_ref()?.id.clone())).collect()
     }
 
     /// Unloads the idle threads that are too many, too old, in a replaced Codex, or `wanted` by another server.
