@@ -120,7 +120,7 @@ fn an_argument_that_is_called_a_password_is_never_stored() {
     let mut record = call("create_user");
     let user = |password: &str| {
         let encoded = json!({"name": "n", "pass": password}).to_string();
-        json!({"users": [{"newPassword": password, "X-Api-Key": password, "issue_key": "OPS-12", "secret": true}],
+        json!({"users": [{"newPassword": password, "X-Api-Key": password, "key": "OPS-12", "issue_key": "OPS-12", "secret": true}],
             "token": password, "user[password]": password, "page_token": "p2", "params": encoded})
     };
     record.set_input(user("correct horse"), &Redactor::shapes_only());

@@ -19,10 +19,10 @@ pub fn private_entries(folder: &Path, expected: &[&str], is_private: impl Fn(&st
     with_logs.map(|name| folder.join(name)).collect()
 }
 
-/// Codex's sandbox cannot start with one denied path inside another.
-pub fn outermost(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+/// Sorted, without those that lie inside another. Codex's sandbox cannot start with one denied path inside another.
+pub fn outermost<P: AsRef<Path> + Ord>(paths: impl Iterator<Item = P>) -> Vec<P> {
     let mut sorted = Vec::from_iter(BTreeSet::from_iter(paths));
-    sorted.dedup_by(|inner, outer| inner.starts_with(outer));
+    sorted.dedup_by(|inner, outer| inner.as_ref().starts_with(outer));
     sorted
 }
 

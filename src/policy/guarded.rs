@@ -72,9 +72,9 @@ fn pair(text: &str) -> Result<(String, String), &'static str> {
 impl Guarded {
     /// The arguments of an entry that runs `codex-link guard` on this machine, by itself or through a launcher.
     pub fn of(entry: &Settings) -> Option<Self> {
-        let words: Vec<_> = entry.command.iter().chain(&entry.args).collect();
+        let words = entry.words();
         let mut here = words.array_windows().take_while(|[word, _]| !leads_elsewhere(word));
-        let at = here.position(|[program, command]| has_our_name(program) && *command == "guard")?;
+        let at = here.position(|[program, command]| has_our_name(program) && command == "guard")?;
         Self::try_parse_from(&words[at + 1..]).ok()
     }
 

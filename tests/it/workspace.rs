@@ -251,9 +251,7 @@ fn a_git_that_is_too_old_is_named() {
         return;
     }
     let world = committed("true");
-    world.write("bin/git", "#!/bin/sh\nprintf '%s\\n' --path-format=absolute \"$PWD\" .git .git sha1");
-    // By a child: a descriptor of ours could leak into another test's fork, and leave the script busy.
-    run_in(&world.path("bin"), "cp git new; chmod +x new; mv new git");
+    world.script("bin/git", "printf '%s\\n' --path-format=absolute \"$PWD\" .git .git sha1");
     let mut command = in_role(&world, "create");
     command.env("PATH", world.path("bin"));
     assert!(failure_of(command).unwrap().contains("git 2.31 or later"));

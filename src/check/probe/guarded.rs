@@ -59,9 +59,8 @@ impl Guarding {
 
     /// The settings that start the server as the guard does: in its sandbox, if it has one.
     pub(super) fn confine(&self, settings: &Settings) -> anyhow::Result<Settings> {
-        let command: Vec<_> = settings.command.iter().chain(&settings.args).cloned().collect();
         let directory = std::path::absolute(settings.cwd.as_deref().unwrap_or("."))?;
-        let words = self.settings().cloned().unwrap_or_default().command_line(&command, &directory)?;
+        let words = self.settings().cloned().unwrap_or_default().command_line(&settings.words(), &directory)?;
         let mut words = words.iter().map(|word| word.to_string_lossy().into_owned());
         Ok(Settings { command: words.next(), args: words.collect(), ..settings.clone() })
     }

@@ -232,6 +232,11 @@ impl Settings {
         [STDIO_KEYS, HTTP_KEYS, SHARED_KEYS].into_iter().flatten().copied()
     }
 
+    /// The program and its arguments.
+    pub fn words(&self) -> Vec<String> {
+        self.command.iter().chain(&self.args).cloned().collect()
+    }
+
     /// Why `value` cannot stand under `key`. The error's text may quote the value.
     pub fn mistake(key: &str, value: &Value) -> Option<serde_path_to_error::Error<serde_json::Error>> {
         serde_path_to_error::deserialize::<_, Self>(Value::from_iter([(key, value.clone())])).err()

@@ -28,7 +28,7 @@ impl Rewrite {
         let mut guarded = Guarded { name: server.name.clone(), policy, ..Guarded::default() };
         let (mut env, mut forwarded) = (BTreeMap::new(), FOR_GUARD.map(str::to_owned).to_vec());
         let Some(url) = settings.url.clone().filter(|_| settings.is_http()) else {
-            guarded.command = settings.command.iter().chain(&settings.args).cloned().collect();
+            guarded.command = settings.words();
             // The guard must start inside the project to find a relative policy.
             guarded.cwd = settings.cwd.clone().filter(|_| guarded.policy.is_relative());
             return Ok(Self { program, guarded, env, forwarded });

@@ -68,8 +68,7 @@ fn unwrapped(file: &TomlFile, server: &Server) -> anyhow::Result<(String, Approv
     }
 
     let table = entry.as_table_like_mut().context("its entry is gone")?;
-    let words: Vec<_> = server.settings.command.iter().chain(&server.settings.args).cloned().collect();
-    if let Some(launcher) = behind_runners(&words).first().filter(|program| !has_our_name(program)) {
+    if let Some(launcher) = behind_runners(&server.settings.words()).first().filter(|program| !has_our_name(program)) {
         bail!("the guard runs behind `{launcher}`, which the server may need; take the guard out by hand");
     }
     if inner.url.is_some() {

@@ -126,12 +126,15 @@ impl Redactor {
 
 /// Whether a variable, header or flag of this name usually holds a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    const ENDINGS: &str = "token secret password passwd passphrase credential credentials authorization cookie \
-                           apikey accesskey privatekey secretkey";
+    #[rustfmt::skip]
+    const ENDINGS: [&str; 13] = [
+        "token", "secret", "password", "passwd", "passphrase", "credential", "credentials", "authorization", "cookie",
+        "apikey", "accesskey", "privatekey", "secretkey",
+    ];
     const WORDS: [&str; 4] = ["key", "pat", "pass", "auth"];
     const NOT_THE_SECRET_ITSELF: [&str; 9] = ["file", "path", "dir", "url", "sock", "name", "type", "id", "store"];
     let name = name.to_ascii_lowercase();
     let mut words = name.split(['_', '-', '.']);
     !words.clone().next_back().is_some_and(|last| NOT_THE_SECRET_ITSELF.contains(&last))
-        && words.any(|word| WORDS.contains(&word) || ENDINGS.split(' ').any(|ending| word.ends_with(ending)))
+        && words.any(|word| WORDS.contains(&word) || ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }

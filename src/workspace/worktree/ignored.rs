@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use fs_err as fs;
 
+use crate::disk::outermost;
 use crate::workspace::shadow::Shadow;
 
 /// Ignored folders that a tool fills and can fill again, besides those that mark themselves with `CACHEDIR.TAG`.
@@ -19,11 +20,9 @@ pub(super) fn set_aside(shadow: &Shadow, repositories: &[PathBuf], aside: &Path)
     // Git lists a folder that holds only ignored files, and then those files too.
     let is_innermost =
         |path: &&PathBuf| ignored.range::<PathBuf, _>(*path..).nth(1).is_none_or(|next| !next.starts_with(path));
-    let mut saved: Vec<_> =
-        ignored.iter().filter(is_innermost).filter(|path| !is_cache(&shadow.files, path)).chain(repositories).collect();
+    let worth_keeping = ignored.iter().filter(is_innermost).filter(|path| !is_cache(&shadow.files, path));
     // What lies inside another moves with it.
-    saved.sort();
-    saved.dedup_by(|inner, outer| inner.starts_with(outer));
+    let mut saved = outermost(worth_keeping.chain(repositories));
     // Or the run after a crash would apply the files that they ignore.
     saved.sort_by_key(|path| path.ends_with(".gitignore"));
 

@@ -41,8 +41,8 @@ fn shell_entry(name: &str, script: &str) -> String {
 /// Real Codex, but for the command that has `word` among its arguments, which runs `instead`.
 fn codex_but(world: &World, word: &str, instead: &str) -> PathBuf {
     let real = json!(testkit::codex().program);
-    let text = format!("#!/bin/sh\ncase \" $* \" in *' {word} '*) {instead};; esac\nexec {real} \"$@\"\n");
-    world.program("stand-in", &text, 0o755)
+    let text = format!("case \" $* \" in *' {word} '*) {instead};; esac\nexec {real} \"$@\"");
+    world.script("stand-in", &text)
 }
 
 fn check(world: &World) -> Command {

@@ -146,7 +146,7 @@ fn the_oldest_call_that_is_never_repeated_is_recorded_and_makes_way_for_the_4097
     assert_eq!(serde_json::from_slice::<Value>(&log).unwrap()["input"], wait);
     let mut repeat =
         |state| Reply(client.request("tools/call", json!({"name": "wait", "arguments": wait, "requestState": state})));
-    repeat(&states[0]).fails_with("nothing was approved");
+    repeat(&states[0]).fails_with("nothing was approved").fails_with("unknown, used, expired");
     assert_eq!(repeat(&states[1]).ok()["status"], "completed");
 }
 
